@@ -1,0 +1,1 @@
+"""BIT, the biologically inspired tracker (Cai et al., IEEE TIP 2016)."""

@@ -1,0 +1,1 @@
+"""From camera messages to frames that a tracker can use."""

@@ -1,0 +1,58 @@
+"""Boxes, and the affine maps that carry them between images.
+
+Coordinates are continuous and 0-based: pixel (0, 0) covers [0, 1) x [0, 1).
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+IDENTITY = np.eye(3)
+IDENTITY.flags.writeable = False
+
+
+class Box(NamedTuple):
+    """An upright rectangle in pixels, from its top-left corner."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, centre: ArrayLike, size: ArrayLike) -> Box:
+        (x, y), (width, height) = np.asarray(centre, float).tolist(), np.asarray(size, float).tolist()
+        return cls(x - width / 2, y - height / 2, width, height)
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.array([self.x + self.width / 2, self.y + self.height / 2])
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.array([self.width, self.height])
+
+    def moved(self, offset: ArrayLike) -> Box:
+        return Box.around(self.centre + offset, self.size)
+
+    def mapped(self, affine: np.ndarray) -> Box:
+        """The box in another image, given a 3x3 affine map. A slight rotation does not inflate it."""
+        linear = affine[:2, :2]
+        return Box.around(linear @ self.centre + affine[:2, 2], np.sqrt(linear**2 @ self.size**2))
+
+    def share_inside(self, image_size: tuple[int, int]) -> float:
+        """The share of the box's area that lies in an image of this width and height."""
+        width = min(self.x + self.width, image_size[0]) - max(self.x, 0)
+        height = min(self.y + self.height, image_size[1]) - max(self.y, 0)
+        return max(width, 0) * max(height, 0) / (self.width * self.height)
+
+
+def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Intersection over union of x, y, w, h boxes, broadcast over the leading axes."""
+    a, b = np.asarray(first, float), np.asarray(second, float)
+    extent = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    shared = extent.clip(0).prod(-1)
+    return shared / np.maximum(a[..., 2:].prod(-1) + b[..., 2:].prod(-1) - shared, 1e-12)

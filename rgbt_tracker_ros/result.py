@@ -1,0 +1,48 @@
+"""What a tracker says about one frame."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from rgbt_tracker_ros.geometry import Box
+
+
+class State(IntEnum):
+    """How far to trust the box. The numbers are those of msg/Target, where 0 is IDLE."""
+
+    TRACKING = 1
+    COASTING = 2
+    LOST = 3
+
+
+class LayerWeights(NamedTuple):
+    """DFNet's kernel mix in one layer: a + b = 1 in the visible stream, c + d = 1 in the thermal one."""
+
+    a: float  # visible, private kernel
+    b: float  # visible, shared kernel
+    c: float  # thermal, shared kernel
+    d: float  # thermal, private kernel
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Each camera's share in locating the target. They sum to 1, unless neither camera has a picture."""
+
+    visible: float
+    thermal: float
+    layers: tuple[LayerWeights, ...] = ()
+
+
+@dataclass(frozen=True)
+class Result:
+    """The estimate for one frame. `box` and `velocity` are in pixels of the reference image."""
+
+    box: Box
+    state: State
+    confidence: float
+    weights: Weights
+    reason: str = ""
+    thermal_box: Box | None = None
+    velocity: tuple[float, float] = (0.0, 0.0)  # of the box's centre in the image, per second

@@ -1,0 +1,11 @@
+"""The settings that `bit` and `dfnet` share."""
+
+from dataclasses import dataclass
+
+from rgbt_tracker_ros.settings import setting
+
+
+@dataclass(frozen=True)
+class TrackingSettings:
+    coast_time: float = setting(1.0, "How long a hidden target is predicted before it is LOST.", "s", low=0)
+    give_up_time: float = setting(30.0, "How long a lost target is searched for.", "s", low=0)
