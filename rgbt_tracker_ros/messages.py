@@ -1,0 +1,88 @@
+"""Results as ROS messages. The classes come from the caller, so nodes and bag writers share this code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.result import Result, State, Weights
+
+IDLE = 0  # Target.state when there is no Result
+NO_BOX = Box(0, 0, 0, 0)
+
+
+def definitions() -> dict[str, str]:
+    """The text of this package's messages by type name, for registering with a rosbags typestore."""
+    files = sorted((Path(__file__).parent / "definitions").glob("*.msg"))
+    return {f"rgbt_tracker_ros/msg/{file.stem}": file.read_text(encoding="utf-8") for file in files}
+
+
+class Messages:
+    """Builds messages, given a function from a name such as "std_msgs/msg/Header" to its class.
+
+    Every number passes through float() or int(): with its checks off, rclpy serialises others as garbage.
+    """
+
+    def __init__(self, message_class: Callable[[str], Any]) -> None:
+        self._class = message_class
+
+    def header(self, nanoseconds: int, frame_id: str = "") -> Any:
+        sec, nanosec = divmod(int(nanoseconds), 10**9)
+        stamp = self._class("builtin_interfaces/msg/Time")(sec=sec, nanosec=nanosec)
+        return self._class("std_msgs/msg/Header")(stamp=stamp, frame_id=frame_id)
+
+    def box(self, box: Iterable[float]) -> Any:
+        return self._floats("rgbt_tracker_ros/msg/Box", Box._fields, box)
+
+    def target(self, header: Any, target_id: int, result: Result | None) -> Any:
+        """A Target; IDLE if there is no result."""
+        return self._class("rgbt_tracker_ros/msg/Target")(
+            header=header,
+            id=int(target_id) if result else 0,
+            state=int(result.state) if result else IDLE,
+            reason=result.reason if result else "no target has been given",
+            box=self.box(result.box if result else NO_BOX),
+            thermal_box=self.box((result and result.thermal_box) or NO_BOX),
+            confidence=float(result.confidence) if result else 0.0,
+            velocity=self._floats(
+                "geometry_msgs/msg/Vector3", "xyz", (*result.velocity, 0) if result else (0, 0, 0)
+            ),
+        )
+
+    def fusion_weights(self, header: Any, weights: Weights) -> Any:
+        return self._class("rgbt_tracker_ros/msg/FusionWeights")(
+            header=header,
+            visible=float(weights.visible),
+            thermal=float(weights.thermal),
+            layers=[self._floats("rgbt_tracker_ros/msg/LayerWeights", "abcd", mix) for mix in weights.layers],
+        )
+
+    def detections(self, header: Any, target_id: int, result: Result | None, class_id: str = "") -> Any:
+        """A Detection2DArray, empty unless there is a box to steer by."""
+        array = self._class("vision_msgs/msg/Detection2DArray")(header=header)
+        if result and result.state != State.LOST:
+            detection = self._class("vision_msgs/msg/Detection2D")(header=header, id=str(target_id))
+            box = detection.bbox
+            box.center.position.x, box.center.position.y = result.box.centre.tolist()
+            box.size_x, box.size_y = map(float, result.box.size)
+            guess = self._class("vision_msgs/msg/ObjectHypothesisWithPose")()
+            guess.hypothesis.class_id, guess.hypothesis.score = class_id, float(result.confidence)
+            detection.results.append(guess)
+            array.detections.append(detection)
+        return array
+
+    def bearing(self, header: Any, ray: Iterable[float]) -> Any:
+        vector = self._floats("geometry_msgs/msg/Vector3", "xyz", ray)
+        return self._class("geometry_msgs/msg/Vector3Stamped")(header=header, vector=vector)
+
+    def pose(self, header: Any, position: Iterable[float], orientation: Iterable[float]) -> Any:
+        pose = self._class("geometry_msgs/msg/Pose")(
+            position=self._floats("geometry_msgs/msg/Point", "xyz", position),
+            orientation=self._floats("geometry_msgs/msg/Quaternion", "xyzw", orientation),
+        )
+        return self._class("geometry_msgs/msg/PoseStamped")(header=header, pose=pose)
+
+    def _floats(self, name: str, fields: Iterable[str], values: Iterable[float]) -> Any:
+        return self._class(name)(**dict(zip(fields, map(float, values), strict=True)))
