@@ -1,0 +1,1 @@
+"""The `rgbt-tracker` command. Each subcommand is a module with `add_arguments` and `run`."""

@@ -1,0 +1,52 @@
+"""Follow one target through visible and thermal video."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "demo": "track a target through a generated scene, and write a video",
+    "track": "follow a target through a bag, a pair of videos or a benchmark folder",
+    "evaluate": "run trackers over labelled recordings, and write a report",
+    "score": "score result files, or a bag recorded from a live node",
+    "convert": "turn a labelled sequence into a ROS 2 bag",
+    "calibrate": "find the mapping between the two cameras from a recording",
+    "train": "train DFNet's weights",
+    "benchmark": "time the trackers on this computer",
+}
+
+
+def build_parser(chosen: str) -> argparse.ArgumentParser:
+    """Only the chosen subcommand is imported, so that none pays for another's libraries."""
+    parser = argparse.ArgumentParser(prog="rgbt-tracker", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name == chosen:
+            module = importlib.import_module(f"rgbt_tracker_ros.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    arguments = build_parser(words[0] if words else "").parse_args(words)
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    # Unwinding on SIGTERM too removes partial files and stops worker processes.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return arguments.run(arguments) or 0
+    except (ValueError, OSError) as error:
+        print(f"rgbt-tracker: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("rgbt-tracker: interrupted", file=sys.stderr)
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,86 @@
+"""Both cameras' pictures side by side, with the box, the state and the fusion weights."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.result import Result, State
+
+Colour = tuple[int, int, int]  # BGR
+
+STATE_COLOURS = {State.TRACKING: (90, 220, 70), State.COASTING: (40, 190, 255), State.LOST: (80, 80, 255)}
+TEXT, BACKGROUND, TROUGH = (240, 240, 240), (28, 24, 22), (70, 64, 60)
+WEIGHT_COLOURS = (240, 180, 90), (60, 140, 250)
+FOOTER = 56  # pixels
+HEAT_PALETTE = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_INFERNO)
+
+
+def draw(
+    visible: np.ndarray | None,
+    thermal: np.ndarray | None,
+    result: Result | None,
+    *,
+    caption: str = "",
+    truth: Box | None = None,
+    panel: tuple[int, int] = (640, 480),
+) -> np.ndarray:
+    """A BGR picture, two panels wide, whose size never depends on the images. No result means idle."""
+    width, height = panel
+    canvas = np.zeros((height + FOOTER, 2 * width, 3), np.uint8)
+    cv2.rectangle(canvas, (0, height), (2 * width, height + FOOTER), BACKGROUND, cv2.FILLED)
+    for camera, (name, image) in enumerate((("visible", visible), ("thermal", thermal))):
+        left = camera * width
+        if image is None or not image.size:
+            _write(canvas, "no picture", left + width // 2 - 40, height // 2)
+        else:
+            scale = min(width / image.shape[1], height / image.shape[0])
+            picture = _displayable(image, scale, heat=name == "thermal")
+            if truth is not None and (name == "visible" or visible is None):
+                _outline(picture, truth, scale, TEXT, 1)
+            if result is not None:
+                box = result.thermal_box or result.box if name == "thermal" else result.box
+                _outline(picture, box, scale, STATE_COLOURS[result.state], 2)
+            y, x = (height - picture.shape[0]) // 2, left + (width - picture.shape[1]) // 2
+            canvas[y : y + picture.shape[0], x : x + picture.shape[1]] = picture
+        weight = 0.0 if result is None else getattr(result.weights, name)
+        _write(canvas, f"{name} {weight:4.0%}", left + 10, height + 20)
+        for share, colour in ((1.0, TROUGH), (weight, WEIGHT_COLOURS[camera])):
+            start = left + 130
+            canvas[height + 10 : height + 20, start : start + round(share * (width - 145))] = colour
+    if result is None:
+        _write(canvas, "IDLE", 10, height + 45)
+    else:
+        status = f"{result.state.name}  {result.confidence:.2f}  {result.reason}"
+        _write(canvas[:, : width if caption else None], status, 10, height + 45, STATE_COLOURS[result.state])
+    _write(canvas, caption, width + 10, height + 45)
+    return canvas
+
+
+def _displayable(image: np.ndarray, scale: float, heat: bool) -> np.ndarray:
+    """8-bit BGR at this scale. Deeper pictures are stretched over the range that they occupy."""
+    size = max(int(image.shape[1] * scale), 1), max(int(image.shape[0] * scale), 1)
+    if image.dtype not in (np.uint8, np.uint16):
+        image = image.astype(np.float32)
+    picture = cv2.resize(image, size)
+    if picture.dtype != np.uint8:
+        sample = picture[::5, ::5]
+        sample = sample[np.isfinite(sample)]
+        low, high = np.percentile(sample, (0.2, 99.9)) if sample.size else (0, 1)
+        gain = 255 / (high - low or 1)
+        picture = cv2.addWeighted(picture, gain, picture, 0, -low * gain, dtype=cv2.CV_8U)
+    if picture.ndim == 3:
+        return np.ascontiguousarray(picture[..., :3])
+    picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+    return cv2.LUT(picture, HEAT_PALETTE.reshape(256, 1, 3)) if heat else picture
+
+
+def _outline(picture: np.ndarray, box: Box, scale: float, colour: Colour, thickness: int) -> None:
+    corners = np.array([box.x, box.y, box.x + box.width, box.y + box.height]) * scale
+    left, top, right, bottom = corners.clip(-1e4, 1e4).round().astype(int).tolist()
+    cv2.rectangle(picture, (left, top), (right, bottom), colour, thickness)
+
+
+def _write(canvas: np.ndarray, text: str, x: int, y: int, colour: Colour = TEXT) -> None:
+    cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.52, colour, 1, cv2.LINE_AA)

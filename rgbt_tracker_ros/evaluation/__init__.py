@@ -1,0 +1,1 @@
+"""Run trackers over labelled recordings, score them and report."""

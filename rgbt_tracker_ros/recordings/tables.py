@@ -1,0 +1,122 @@
+"""Tables of numbers, as benchmarks ship them and as people and spreadsheets save them."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+MAX_BYTES = 64 * 2**20
+MAX_LINE = 10_000
+EMPTY_CELLS = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+# Each column's name, then what else users call it.
+COLUMNS = {
+    "frame": "frameid frameindex framenumber frameno index",
+    "stamp": "timestamp time t seconds",
+    "x": "x1 xmin left",
+    "y": "y1 ymin top",
+    "w": "width",
+    "h": "height",
+    "x2": "xmax right",
+    "y2": "ymax bottom",
+    "cx": "centerx centrex xcenter xcentre",
+    "cy": "centery centrey ycenter ycentre",
+}
+NAMES = {alias: name for name, aliases in COLUMNS.items() for alias in (name, *aliases.split())}
+
+
+@dataclass(frozen=True)
+class Table:
+    values: np.ndarray  # (rows, columns); NaN for an empty cell
+    names: list[str]  # of the columns, from COLUMNS; empty without a header that names a box
+    lines: list[int]  # each row's line in the file, from 1
+
+    def __getitem__(self, names: str) -> np.ndarray:
+        return self.values[:, [self.names.index(name) for name in names.split()]]
+
+    def has(self, names: str) -> bool:
+        return set(names.split()) <= set(self.names)
+
+
+def read_table(path: Path) -> Table:
+    """Skips titles, comments and blank rows. Under a header, columns that we do not know are ignored."""
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"{path} is larger than {MAX_BYTES // 2**20} MB, too large for a file of boxes")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8")
+    header: dict[str, int] = {}
+    rows: list[list[float]] = []
+    lines = []
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            cells = _split(line)
+            if not any(cells) or (cells[0].startswith("#") and (rows or not _header(cells))):
+                continue
+            if not rows and _is_heading(cells):
+                header = _header(cells) or header
+                continue
+            if header:
+                cells = [cells[column] if column < len(cells) else "" for column in header.values()]
+            rows.append([_number(cell) for cell in cells if header or cell])
+            lines.append(number)
+        except (ValueError, csv.Error) as error:
+            raise ValueError(f"{path}, line {number}: {error}") from None
+    if not rows:
+        raise ValueError(f"{path} has no rows of numbers")
+    for number, row in zip(lines, rows, strict=True):
+        if len(row) != len(rows[0]):
+            raise ValueError(
+                f"{path}, line {number}: {len(row)} numbers, where line {lines[0]} has {len(rows[0])}"
+            )
+    return Table(np.array(rows), list(header), lines)
+
+
+def _split(line: str) -> list[str]:
+    if len(line) > MAX_LINE:
+        raise ValueError(f"longer than {MAX_LINE} characters; give one box a line")
+    # Commas come last, because beside another separator they are decimal marks.
+    separator = next((mark for mark in ";|\t," if mark in line), None)
+    if separator == "\t" and ",\t" in line:
+        separator = ","
+    if '"' in line:
+        cells = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
+    else:
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]
+
+
+def _header(cells: list[str]) -> dict[str, int]:
+    """The known columns' places, if this row names a box. Units in brackets are dropped."""
+    words = [re.sub(r"[(\[].*|[^a-z0-9]", "", cell.lower()) for cell in cells if cell != "#"]
+    names = [NAMES.get(word, "") for word in words]
+    header = {name: column for column, name in enumerate(names) if name}
+    if len(header.keys() - {"frame", "stamp"}) < 4:
+        return {}
+    if twice := [name for name in header if names.count(name) > 1]:
+        raise ValueError(f"two columns mean {twice[0]!r}; rename one")
+    return header
+
+
+def _is_heading(cells: list[str]) -> bool:
+    """Whether text outweighs numbers. A damaged first row must not pass for a title."""
+    filled = [cell for cell in cells if cell.lower() not in EMPTY_CELLS]
+    numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?|nan", cell, re.IGNORECASE)) for cell in filled)
+    return numbers < min(len(filled), 3) and not (numbers and cells[0][:1].isdigit() and len(cells) > 3)
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        if cell.lower() in EMPTY_CELLS:
+            return math.nan
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
+            raise ValueError(f"the comma in {cell!r} could mark decimals or thousands; use 1234.5") from None
+        if re.fullmatch(r"[-+]?\d+,\d+", cell):
+            return float(cell.replace(",", "."))
+        raise ValueError(f"{cell[:40]!r} is not a number") from None
