@@ -2,14 +2,36 @@
 
 from dataclasses import dataclass
 
+from rgbt_tracker_ros.settings import setting
 from rgbt_tracker_ros.tracking.settings import TrackingSettings
 
 
 @dataclass(frozen=True)
-class DfnetSettings(TrackingSettings):
-    pass
+class NetworkSettings:
+    weights: str = setting("", "A weight file; empty for the package's own.")
+    device: str = setting("auto", "cpu, cuda or cuda:N; auto takes a GPU if there is one, and warns if not.")
+    half_precision: bool = setting(True, "On a GPU, run the convolutions in float16.")
+    cuda_graphs: bool = setting(True, "On a GPU, replay recorded kernels instead of launching each one.")
+    dynamic_layers: tuple[int, ...] = setting(
+        (1, 2, 3),
+        "The layers whose kernel mix follows the picture; the others mix half and half.",
+        item=int,
+        low=1,
+        high=3,
+    )
+    seed: int = setting(0, "Seeds the sampling; one seed gives the same boxes on every run.", low=0)
 
 
 @dataclass(frozen=True)
-class DfnetPaperSettings:
-    pass
+class DfnetSettings(NetworkSettings, TrackingSettings):
+    online_learning: bool = setting(True, "Keep fine-tuning the classifier after the first frame.")
+
+
+@dataclass(frozen=True)
+class DfnetPaperSettings(NetworkSettings):
+    fusion: str = setting(
+        "dynamic",
+        "How the cameras are fused: by the paper's method, or by one of its four baselines.",
+        choices=("dynamic", "pixel", "feature", "manet", "ivfusenet"),
+    )
+    cameras: str = setting("both", "The cameras to track with.", choices=("both", "visible", "thermal"))
