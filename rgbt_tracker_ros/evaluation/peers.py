@@ -1,0 +1,92 @@
+"""OpenCV's trackers behind our trackers' `init` and `update`, for comparison."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.result import Result, State, Weights
+from rgbt_tracker_ros.settings import setting
+
+PEERS = {"csrt": "TrackerCSRT", "kcf": "TrackerKCF", "mil": "TrackerMIL", "nano": "TrackerNano"}
+
+
+@dataclass(frozen=True)
+class PeerSettings:
+    nano_models: str = setting("", "The folder with NanoTrack's backbone and head ONNX files.")
+
+
+class Peer:
+    """Sees one 8-bit picture: the only one given, or an even blend of both."""
+
+    def __init__(self, name: str, settings: PeerSettings | None = None) -> None:
+        self._name = name
+        if not hasattr(cv2, f"{PEERS[name]}_create"):
+            raise ValueError(f"this OpenCV has no {PEERS[name]}; install opencv-contrib-python-headless")
+        self._options = [_nano_options((settings or PeerSettings()).nano_models)] if name == "nano" else []
+
+    def warm_up(self) -> None:
+        """OpenCV's trackers are compiled already."""
+
+    def init(
+        self, visible: np.ndarray | None, thermal: np.ndarray | None, box: Iterable[float], stamp: float = 0.0
+    ) -> Result:
+        image, weights = _one_picture(visible, thermal)
+        self._box = Box(*map(float, box))
+        self._peer = getattr(cv2, f"{PEERS[self._name]}_create")(*self._options)
+        try:
+            self._peer.init(image, tuple(round(value) for value in self._box))
+        except cv2.error as error:
+            raise ValueError(
+                f"{self._name} cannot start on the box {tuple(self._box)}: {error.err}"
+            ) from None
+        return Result(self._box, State.TRACKING, 1.0, weights)
+
+    def update(
+        self, visible: np.ndarray | None, thermal: np.ndarray | None, stamp: float | None = None
+    ) -> Result:
+        image, weights = _one_picture(visible, thermal)
+        try:
+            found, box = self._peer.update(image)
+        except cv2.error:  # as when the box has left the image
+            found = False
+        if not found:
+            return Result(self._box, State.LOST, 0.0, weights, "OpenCV reports a failure")
+        self._box = Box(*map(float, box))
+        confidence = self._peer.getTrackingScore() if self._name == "nano" else 1.0
+        return Result(self._box, State.TRACKING, confidence, weights)
+
+
+def _nano_options(folder: str) -> Any:
+    options = cv2.TrackerNano_Params()  # type: ignore[attr-defined]
+    for option, pattern in (("backbone", "*backbone*.onnx"), ("neckhead", "*head*.onnx")):
+        files = sorted(Path(folder).glob(pattern))
+        if not folder or not files:
+            raise ValueError(f"nano needs a folder with {pattern} in it; name one with --nano-models")
+        setattr(options, option, str(files[0]))
+    return options
+
+
+def _one_picture(visible: np.ndarray | None, thermal: np.ndarray | None) -> tuple[np.ndarray | None, Weights]:
+    if thermal is not None and thermal.ndim == 3:
+        thermal = cv2.cvtColor(thermal, cv2.COLOR_BGR2GRAY)
+    if thermal is None:
+        return None if visible is None else _bgr8(visible), Weights(float(visible is not None), 0.0)
+    if visible is None:
+        return _bgr8(thermal), Weights(0.0, 1.0)
+    heat = _bgr8(thermal)
+    if heat.shape[:2] != visible.shape[:2]:
+        heat = cv2.resize(heat, visible.shape[1::-1])
+    return cv2.addWeighted(_bgr8(visible), 0.5, heat, 0.5, 0), Weights(0.5, 0.5)
+
+
+def _bgr8(image: np.ndarray) -> np.ndarray:
+    if image.dtype != np.uint8:
+        image = cv2.normalize(image, image.copy(), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
