@@ -1,0 +1,142 @@
+"""sensor_msgs/Image and CompressedImage, from rclpy or rosbags, as grey or BGR arrays."""
+
+from __future__ import annotations
+
+import re
+import struct
+from typing import Any
+
+import cv2
+import numpy as np
+
+from rgbt_tracker_ros.cameras.images import as_image, check_size
+
+_DEPTHS = {"8u": "u1", "8s": "i1", "16u": "u2", "16s": "i2", "32s": "i4", "32f": "f4", "64f": "f8"}
+_TO_BGR = {"mono": (1, None), "bgr": (3, None), "rgb": (3, cv2.COLOR_RGB2BGR)}
+_TO_BGR |= {"bgra": (4, cv2.COLOR_BGRA2BGR), "rgba": (4, cv2.COLOR_RGBA2BGR)}
+# OpenCV names a mosaic by its second row, so ROS's rggb is its BG.
+_TO_BGR |= {"bayer_rggb": (1, cv2.COLOR_BayerBG2BGR), "bayer_bggr": (1, cv2.COLOR_BayerRG2BGR)}
+_TO_BGR |= {"bayer_gbrg": (1, cv2.COLOR_BayerGR2BGR), "bayer_grbg": (1, cv2.COLOR_BayerGB2BGR)}
+
+# encoding: element type, channels, and the OpenCV conversion to BGR
+_PACKED: dict[str, tuple[str, int, int | None]] = {
+    **{f"{name}{8 * size}": (f"u{size}", *rest) for name, rest in _TO_BGR.items() for size in (1, 2)},
+    **{f"{name}c{n}": (depth, n, None) for name, depth in _DEPTHS.items() for n in (1, 3, 4)},
+    **dict.fromkeys(("uyvy", "yuv422"), ("u1", 2, cv2.COLOR_YUV2BGR_UYVY)),
+    **dict.fromkeys(("yuyv", "yuv422_yuy2"), ("u1", 2, cv2.COLOR_YUV2BGR_YUY2)),
+}
+_SEMIPLANAR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
+_DEPTH_HEADER = 12  # bytes that compressed_depth_image_transport puts before the PNG
+
+
+def decode(message: Any) -> np.ndarray:
+    """A message's picture, as a view of its data where possible. An array passes through."""
+    if isinstance(message, np.ndarray) or not hasattr(message, "data"):
+        return as_image(message)
+    try:
+        return as_image(_decode_compressed(message) if hasattr(message, "format") else _decode_raw(message))
+    except cv2.error as error:
+        raise ValueError(f"OpenCV cannot decode the image ({error.err}); check the camera driver") from error
+
+
+def _decode_raw(message: Any) -> np.ndarray:
+    width, height, encoding = int(message.width), int(message.height), message.encoding.strip().lower()
+    check_size(width, height)
+    if encoding == "nv24":
+        return _decode_nv24(message)
+    if encoding in _SEMIPLANAR:
+        if width % 2 or height % 2:
+            raise ValueError(f"{encoding} needs an even width and height, not {width}x{height}")
+        return cv2.cvtColor(_rows(message, "u1", height * 3 // 2, width, 1), _SEMIPLANAR[encoding])
+    if encoding not in _PACKED:
+        return _decode_with_cv_bridge(message)
+    depth, channels, conversion = _PACKED[encoding]
+    if channels == 2 and width % 2:
+        raise ValueError(f"{encoding} needs an even width, not {width}")
+    image = _rows(message, depth, height, width, channels)
+    return image if conversion is None else cv2.cvtColor(image, conversion)
+
+
+def _rows(message: Any, depth: str, rows: int, width: int, channels: int) -> np.ndarray:
+    dtype = np.dtype((">" if message.is_bigendian else "<") + depth)
+    data, pixel = np.frombuffer(message.data, np.uint8), channels * dtype.itemsize
+    step = int(message.step) or width * pixel  # some drivers leave it unset
+    if step < width * pixel or data.size < step * (rows - 1) + width * pixel:
+        raise ValueError(
+            f"{data.size} bytes with step {message.step} cannot hold a {message.width}x{message.height} "
+            f"{message.encoding} image; check the camera driver"
+        )
+    image: np.ndarray = np.ndarray((rows, width, channels), dtype, data, 0, (step, pixel, dtype.itemsize))
+    return image if dtype.isnative and image.flags.aligned else image.astype(depth)
+
+
+def _decode_nv24(message: Any) -> np.ndarray:
+    """A plane of Y, then one of interleaved U and V whose rows are twice as long."""
+    width, height = int(message.width), int(message.height)
+    data = np.frombuffer(message.data, np.uint8)
+    if data.size % (3 * height) or data.size < 3 * width * height:
+        raise ValueError(
+            f"{data.size} bytes cannot hold a {width}x{height} nv24 image; check the camera driver"
+        )
+    luma, chroma = np.split(data, [data.size // 3])
+    planes = np.dstack([luma.reshape(height, -1), chroma.reshape(height, -1, 2)[..., ::-1]])[:, :width]
+    return cv2.cvtColor(planes, cv2.COLOR_YCrCb2BGR)
+
+
+def _decode_with_cv_bridge(message: Any) -> np.ndarray:
+    try:
+        from cv_bridge import CvBridge
+
+        return CvBridge().imgmsg_to_cv2(message, "bgr8")
+    except Exception as error:  # a missing, mismatched or refusing cv_bridge each fails in its own way
+        raise ValueError(
+            f"unknown encoding {message.encoding!r} (cv_bridge: {error}); "
+            "have the camera publish bgr8, rgb8, mono8, mono16, 32FC1, Bayer or YUV"
+        ) from error
+
+
+def _decode_compressed(message: Any) -> np.ndarray:
+    original, _, stored = message.format.lower().partition(";")
+    data = np.frombuffer(message.data, np.uint8)
+    if "compresseddepth" in stored:
+        if not original.startswith("16uc1") or "rvl" in stored:
+            raise ValueError(f"{message.format!r} is not supported; publish 16UC1 as png")
+        data = data[_DEPTH_HEADER:]
+    size = _stored_size(data.data)
+    if size is None:
+        raise ValueError(
+            f"the {message.format!r} data is not a JPEG, PNG or TIFF image; publish one of these"
+        )
+    check_size(*size)  # before decoding, since a few bytes can ask for gigabytes
+    image = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
+    if image is None:
+        raise ValueError(f"the {message.format!r} data is damaged; check the camera driver and the link")
+    if image.ndim == 3:
+        return cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if re.search(r"\brgba?\d", stored) else image
+    mosaic = _PACKED.get(original.strip(), (None,) * 3)[2] if original.startswith("bayer") else None
+    return image if mosaic is None else cv2.cvtColor(image, mosaic)
+
+
+def _stored_size(data: memoryview) -> tuple[int, int] | None:
+    """The width and height in a PNG, JPEG or TIFF header. OpenCV has no call that reads only that."""
+    try:
+        if data[:4] == b"\x89PNG":
+            return struct.unpack_from(">II", data, 16)
+        if data[:2] == b"\xff\xd8":
+            at = 2
+            while data[at] == 0xFF:
+                marker, length = struct.unpack_from(">BH", data, at + 1)
+                if marker in (0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA):  # start of frame
+                    return struct.unpack_from(">HH", data, at + 5)[::-1]
+                at += 1 if marker == 0xFF else 2 + length
+        if data[:4] in (b"II*\0", b"MM\0*"):
+            order = "<" if data[0] == ord("I") else ">"
+            (at,) = struct.unpack_from(order + "I", data, 4)
+            tags: dict[int, int] = {}
+            for entry in range(at + 2, at + 2 + 12 * struct.unpack_from(order + "H", data, at)[0], 12):
+                tag, kind = struct.unpack_from(order + "HH", data, entry)
+                tags.setdefault(tag, struct.unpack_from(order + "IH"[kind == 3], data, entry + 8)[0])
+            return tags[256], tags[257]
+    except (struct.error, LookupError):
+        pass
+    return None

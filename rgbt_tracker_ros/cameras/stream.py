@@ -1,0 +1,86 @@
+"""One camera's messages in time: stamps, rate and jumps. Times are whole nanoseconds."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+SECOND = 10**9
+JUMP_BACK = SECOND // 4  # a smaller step back is taken for a message that was overtaken
+JUMP_AHEAD = 2 * SECOND  # by which stamps may outrun the arrival clock between two messages
+
+
+def stamp_of(time: Any) -> int:
+    """A builtin_interfaces/Time in nanoseconds."""
+    return int(time.sec) * SECOND + int(time.nanosec)
+
+
+@dataclass(eq=False)
+class Shot:
+    """One image, not yet decoded."""
+
+    message: Any  # an Image, a CompressedImage or an array
+    stamp: int  # as in its header
+    arrival: int
+    time: int  # what pairing goes by: the stamp with its offset, or a stand-in from the arrival
+    matched: bool = False
+
+    @property
+    def nbytes(self) -> int:
+        return (
+            self.message if isinstance(self.message, np.ndarray) else memoryview(self.message.data)
+        ).nbytes
+
+
+class Stream:
+    """The recent timing of one camera."""
+
+    def __init__(self) -> None:
+        self.history: deque[tuple[int, int, int]] = deque(maxlen=32)  # arrival, stamp, time
+        self.received = 0
+        self.overtaken = 0  # messages dropped for arriving after a later one
+        self.jumps = 0
+        self.last_jump = (0, 0)  # arrival, size
+        self.unstamped = 0  # messages in a row whose stamp was zero or stood still
+        self._gaps: deque[int] = deque(maxlen=5)
+        self._just_dropped = False
+
+    @property
+    def period(self) -> int:
+        """The usual time between two images; 0 until that is known."""
+        return sorted(self._gaps)[(len(self._gaps) - 1) // 2] if self._gaps else 0
+
+    def rate(self, now: int) -> float:
+        """Messages a second lately."""
+        arrivals = [arrival for arrival, _, _ in self.history if now - arrival < 3 * SECOND]
+        gaps = [later - earlier for earlier, later in pairwise(arrivals)]
+        if not any(gaps):
+            return 0.0
+        return len(gaps) * SECOND / max(sum(gaps), now - arrivals[0] - max(gaps))
+
+    def note_stamp(self, stamp: int) -> None:
+        self.received += 1
+        still = stamp == 0 or (bool(self.history) and stamp == self.history[-1][1])
+        self.unstamped = self.unstamped + 1 if still else 0
+
+    def admit(self, shot: Shot, stamped: bool) -> bool:
+        """Record the shot, counting a jump in time. False if it was overtaken and must be dropped."""
+        if self.history:
+            arrival, _, time = self.history[-1]
+            step = shot.time - time
+            if stamped and -JUMP_BACK < step < 0 and not self._just_dropped:
+                self._just_dropped = True
+                self.overtaken += 1
+                return False
+            if step < (0 if stamped else -JUMP_BACK) or step > shot.arrival - arrival + JUMP_AHEAD:
+                self.jumps += 1
+                self.last_jump = (shot.arrival, step)
+            elif step > 0:
+                self._gaps.append(step)
+        self._just_dropped = False
+        self.history.append((shot.arrival, shot.stamp, shot.time))
+        return True
