@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.result import Result, State, Weights
+from rgbt_tracker_ros.result import LayerWeights, Result, State, Weights
 
 IDLE = 0  # Target.state when there is no Result
 NO_BOX = Box(0, 0, 0, 0)
@@ -86,3 +86,24 @@ class Messages:
 
     def _floats(self, name: str, fields: Iterable[str], values: Iterable[float]) -> Any:
         return self._class(name)(**dict(zip(fields, map(float, values), strict=True)))
+
+
+def read_box(box: Any) -> Box:
+    return Box(box.x, box.y, box.width, box.height)
+
+
+def read_result(target: Any, weights: Any = None) -> Result | None:
+    """The Result in a Target and, if at hand, its FusionWeights; None for an idle Target."""
+    if target.state == IDLE:
+        return None
+    thermal_box = read_box(target.thermal_box)
+    layers = tuple(LayerWeights(mix.a, mix.b, mix.c, mix.d) for mix in weights.layers) if weights else ()
+    return Result(
+        box=read_box(target.box),
+        state=State(target.state),
+        confidence=target.confidence,
+        weights=Weights(weights.visible, weights.thermal, layers) if weights else Weights(0.0, 0.0),
+        reason=target.reason,
+        thermal_box=None if thermal_box == NO_BOX else thermal_box,
+        velocity=(target.velocity.x, target.velocity.y),
+    )

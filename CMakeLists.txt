@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.20)
+project(rgbt_tracker_ros)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(builtin_interfaces REQUIRED)
+find_package(geometry_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+
+file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.msg srv/*.srv)
+rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
+  DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
+
+# rosidl has claimed the Python package, so the sources join it afterwards and replace its empty
+# __init__.py. That file is removed first, since CMake keeps a file whose time matches to the second.
+set(python_package "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}")
+if(NOT AMENT_CMAKE_SYMLINK_INSTALL)
+  install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_package}/__init__.py\")")
+endif()
+install(DIRECTORY ${PROJECT_NAME}/ DESTINATION "${python_package}"
+  PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE PATTERN "*.nb?" EXCLUDE PATTERN "definitions" EXCLUDE)
+install(DIRECTORY msg/ DESTINATION "${python_package}/definitions")
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "*.pyc" EXCLUDE)
+
+function(install_executable name module arguments)
+  configure_file(resource/executable.py.in "executables/${name}" @ONLY
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+  install(PROGRAMS "${CMAKE_CURRENT_BINARY_DIR}/executables/${name}" DESTINATION lib/${PROJECT_NAME})
+endfunction()
+install_executable(bit_node nodes.main "\"bit\"")
+install_executable(dfnet_node nodes.main "\"dfnet\"")
+install_executable(ground_station nodes.ground_station "")
+install_executable(rgbt-tracker cli.main "")
+install(PROGRAMS "${CMAKE_CURRENT_BINARY_DIR}/executables/rgbt-tracker" DESTINATION bin)
+
+if(BUILD_TESTING)
+  find_package(ament_cmake_pytest REQUIRED)
+  ament_add_pytest_test(pytest test TIMEOUT 1200 WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+endif()
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()
