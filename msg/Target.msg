@@ -1,4 +1,5 @@
-# Where the target is. One is published for every frame tracked, and a few a second while no frame comes.
+# Where the target is. One is published for each frame tracked. When the cameras stop, the last header
+# is repeated with the state LOST.
 
 uint8 IDLE=0      # there is no target
 uint8 TRACKING=1  # seen in this frame

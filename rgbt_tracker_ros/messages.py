@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.pipeline import Detection
 from rgbt_tracker_ros.result import LayerWeights, Result, State, Weights
 
 IDLE = 0  # Target.state when there is no Result
@@ -59,7 +60,7 @@ class Messages:
             layers=[self._floats("rgbt_tracker_ros/msg/LayerWeights", "abcd", mix) for mix in weights.layers],
         )
 
-    def detections(self, header: Any, target_id: int, result: Result | None, class_id: str = "") -> Any:
+    def detections(self, header: Any, target_id: int, result: Result | None) -> Any:
         """A Detection2DArray, empty unless there is a box to steer by."""
         array = self._class("vision_msgs/msg/Detection2DArray")(header=header)
         if result and result.state != State.LOST:
@@ -68,7 +69,7 @@ class Messages:
             box.center.position.x, box.center.position.y = result.box.centre.tolist()
             box.size_x, box.size_y = map(float, result.box.size)
             guess = self._class("vision_msgs/msg/ObjectHypothesisWithPose")()
-            guess.hypothesis.class_id, guess.hypothesis.score = class_id, float(result.confidence)
+            guess.hypothesis.class_id, guess.hypothesis.score = "target", float(result.confidence)
             detection.results.append(guess)
             array.detections.append(detection)
         return array
@@ -107,3 +108,13 @@ def read_result(target: Any, weights: Any = None) -> Result | None:
         thermal_box=None if thermal_box == NO_BOX else thermal_box,
         velocity=(target.velocity.x, target.velocity.y),
     )
+
+
+def read_detections(array: Any) -> Iterator[Detection]:
+    """Each hypothesis in a Detection2DArray. A box that has none is taken as certain."""
+    for detection in array.detections:
+        centre = detection.bbox.center.position
+        box = Box.around((centre.x, centre.y), (detection.bbox.size_x, detection.bbox.size_y))
+        guesses = [(guess.hypothesis.class_id, guess.hypothesis.score) for guess in detection.results]
+        for label, score in guesses or [("", 1.0)]:
+            yield Detection(box, label, score)

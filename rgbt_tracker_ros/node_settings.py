@@ -1,0 +1,56 @@
+"""The settings that only a live node has. They are here so that its parameter file reads without ROS."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from rgbt_tracker_ros.cameras.images import CAMERAS
+from rgbt_tracker_ros.registry import TRACKERS
+from rgbt_tracker_ros.settings import setting
+
+TRANSPORTS = ("auto", "raw", "compressed", "compressedDepth")
+
+
+@dataclass(frozen=True)
+class StartupSettings:
+    """Fixed once the node runs."""
+
+    tracker: str = setting(
+        "", "The tracker; empty for the one that the executable is named after.", choices=("", *TRACKERS)
+    )
+    autostart: bool = setting(True, "Configure and activate at once, without a lifecycle manager.")
+    threads: int = setting(
+        0, "The most threads that the tracker computes on; 0 means 1 for BIT and 2 for DFNet.", low=0, high=256
+    )
+
+
+@dataclass(frozen=True)
+class NodeSettings(StartupSettings):
+    visible_transport: str = setting(
+        "auto", "The visible topic's form; auto takes raw images, or else compressed ones.", choices=TRANSPORTS
+    )
+    thermal_transport: str = setting("auto", "The same for the thermal topic.", choices=TRANSPORTS)
+    reliability: str = setting(
+        "auto",
+        "The QoS of the inputs; auto follows each publisher's.",
+        choices=("auto", "best_effort", "reliable"),
+    )
+    initial_box: tuple[float, ...] = setting(
+        (), "x, y, width and height of a target, to start on the first frame or when this is set.", "px"
+    )
+    initial_camera: str = setting(
+        "visible", "The image that initial_box and ~/init_detections are in.", choices=CAMERAS
+    )
+    stale_time: float = setting(
+        0.5, "The target is LOST after this long without images, or three frames if longer.", "s", low=0.05
+    )
+    target_height: float = setting(0.0, "The target's real height, for ~/pose; 0 for no pose.", "m", low=0)
+    horizontal_fov: float = setting(
+        0.0, "Stands in for the visible camera's CameraInfo in ~/bearing and ~/pose.", "deg", low=0, high=170
+    )
+    debug_rate: float = setting(15.0, "The highest rate of ~/debug_image.", "Hz", low=0.1)
+
+    def __post_init__(self) -> None:
+        box = self.initial_box
+        if box and (len(box) != 4 or min(box[2:]) <= 0):
+            raise ValueError(f"initial_box must be [x, y, width, height] with a size above 0, not {list(box)}")
