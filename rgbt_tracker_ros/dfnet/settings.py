@@ -7,11 +7,10 @@ from rgbt_tracker_ros.tracking.settings import TrackingSettings
 
 
 @dataclass(frozen=True)
-class NetworkSettings:
-    weights: str = setting("", "A weight file; empty for the package's own.")
+class ModelSettings:
+    """What tracking and training share."""
+
     device: str = setting("auto", "cpu, cuda or cuda:N; auto takes a GPU if there is one, and warns if not.")
-    half_precision: bool = setting(True, "On a GPU, run the convolutions in float16.")
-    cuda_graphs: bool = setting(True, "On a GPU, replay recorded kernels instead of launching each one.")
     dynamic_layers: tuple[int, ...] = setting(
         (1, 2, 3),
         "The layers whose kernel mix follows the picture; the others mix half and half.",
@@ -19,7 +18,25 @@ class NetworkSettings:
         low=1,
         high=3,
     )
-    seed: int = setting(0, "Seeds the sampling; one seed gives the same boxes on every run.", low=0)
+    seed: int = setting(
+        0, "Seeds the sampling; one seed gives the same boxes on every run.", low=0, high=2**32
+    )
+
+
+@dataclass(frozen=True)
+class NetworkSettings(ModelSettings):
+    weights: str = setting("", "A weight file; empty for the package's own.")
+    half_precision: bool = setting(True, "On a GPU, run the convolutions in float16.")
+    cuda_graphs: bool = setting(True, "On a GPU, replay recorded kernels instead of launching each one.")
+
+
+@dataclass(frozen=True)
+class FusionSettings:
+    fusion: str = setting(
+        "dynamic",
+        "How dfnet-paper fuses the cameras: by the paper's method, or by one of its four baselines.",
+        choices=("dynamic", "pixel", "feature", "manet", "ivfusenet"),
+    )
 
 
 @dataclass(frozen=True)
@@ -28,10 +45,5 @@ class DfnetSettings(NetworkSettings, TrackingSettings):
 
 
 @dataclass(frozen=True)
-class DfnetPaperSettings(NetworkSettings):
-    fusion: str = setting(
-        "dynamic",
-        "How the cameras are fused: by the paper's method, or by one of its four baselines.",
-        choices=("dynamic", "pixel", "feature", "manet", "ivfusenet"),
-    )
+class DfnetPaperSettings(FusionSettings, NetworkSettings):
     cameras: str = setting("both", "The cameras to track with.", choices=("both", "visible", "thermal"))

@@ -1,0 +1,64 @@
+"""`rgbt-tracker train`: offline multi-domain training of DFNet."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+from pathlib import Path
+
+from rgbt_tracker_ros.dfnet.training.settings import TrainingSettings
+from rgbt_tracker_ros.settings import build, describe
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "recordings",
+        nargs="*",
+        type=Path,
+        help="benchmark folders, or labelled video from one camera or both",
+    )
+    parser.add_argument(
+        "--stills",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="DIR",
+        help="registered stills in visible/ and infrared/, with an optional CSV of frame,x,y,w,h",
+    )
+    parser.add_argument(
+        "--output", type=Path, required=True, help="the .safetensors file to write; the same command resumes"
+    )
+    for name, about in describe(TrainingSettings).items():
+        several = isinstance(about.default, tuple)
+        parser.add_argument(
+            f"--{name.replace('_', '-')}",
+            type=about.item if several else type(about.default),
+            nargs="*" if several else None,
+            choices=about.choices or None,
+            default=about.default,
+            help=f"{about.effect} Default: %(default)r.",
+        )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    (settings,) = build(
+        {name: getattr(arguments, name) for name in describe(TrainingSettings)}, TrainingSettings
+    )
+    if arguments.output.suffix != ".safetensors":
+        raise ValueError(f"--output must end in .safetensors, which {arguments.output} does not")
+    if settings.figures and not arguments.stills:
+        raise ValueError("--figures are drawn on stills; name a folder of them with --stills")
+    if settings.tracker == "dfnet" and settings.fusion != "dynamic":
+        raise ValueError(
+            f"--fusion {settings.fusion} is a baseline of the paper's; add --tracker dfnet-paper"
+        )
+    if not importlib.util.find_spec("torch"):
+        raise ValueError("training needs torch: install this package's [dfnet] extra")
+
+    from rgbt_tracker_ros.dfnet.training.domains import find_domains
+    from rgbt_tracker_ros.dfnet.training.trainer import Trainer
+
+    domains, held_out = find_domains(arguments.recordings, arguments.stills, settings.figures, settings.seed)
+    print(f"{len(domains)} targets to train on, {len(held_out)} held out", flush=True)
+    Trainer(settings, domains, held_out, arguments.output).run()
+    print(f"wrote {arguments.output}")

@@ -1,0 +1,1 @@
+"""Offline multi-domain training, behind `rgbt-tracker train`."""

@@ -1,0 +1,103 @@
+"""Generated targets. Unlike objects in a still, they change shape and move against their background."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from rgbt_tracker_ros.dfnet.training.faults import smooth_noise
+from rgbt_tracker_ros.geometry import Box
+
+CANVAS = 128  # px; a figure is about 100 tall
+PARTS = 8  # of different colour and warmth; part 0 is the background
+SKIN, HAIR, TOP, SLEEVES, TROUSERS, SHOES, BAG = range(1, PARTS)
+
+
+class Figure:
+    """A walker or a jointed blob. The seed fixes its build and its looks."""
+
+    def __init__(self, seed: int) -> None:
+        rng = np.random.default_rng(seed)
+        self._walks = rng.random() < 0.65
+        self._build = rng.random(12)
+        self._lumps = rng.uniform(-1, 1, (rng.integers(2, 7), 5))
+        colours = rng.uniform(0, 1, (PARTS, 1)) ** 1.7 * 220 + rng.normal(15, rng.uniform(3, 45), (PARTS, 3))
+        warmth = rng.uniform(90, 230) + rng.normal(0, rng.uniform(5, 35), (PARTS, 1))
+        palette = np.hstack([colours, warmth])
+        if self._walks:
+            palette[SKIN] = *(np.array([130, 160, 210]) * rng.uniform(0.3, 1.1)), warmth.max() + 20
+            palette[HAIR, :3] *= 0.3
+            palette[SLEEVES] += (palette[TOP] - palette[SLEEVES]) * min(rng.uniform(0.3, 3), 1)
+        self._palette = palette.astype(np.float32)
+        folds = sum(smooth_noise(rng, CANVAS, grain, 2) * rng.uniform(2, 22, 2) for grain in (7, 24))
+        self._folds = np.float32(folds)[..., [0, 0, 0, 1]]
+
+    def pose(self, rng: np.random.Generator) -> tuple[np.ndarray, Box]:
+        """B, G, R, warmth and opacity on the canvas, all premultiplied, and the figure's box there."""
+        parts = np.zeros((CANVAS, CANVAS), np.uint8)
+        for part, points, thickness in self._walker(rng) if self._walks else self._blob(rng):
+            line = (np.array(points) + CANVAS / 2).round().astype(np.int32)
+            cv2.polylines(parts, [line], False, (part,), max(round(thickness), 1))
+        folds = np.roll(self._folds, rng.integers(-3, 4, 2), (0, 1))
+        picture = np.dstack([self._palette[parts] + folds, np.ones(parts.shape, np.float32)])
+        return picture * (parts > 0)[..., None], Box(*cv2.boundingRect(parts))
+
+    def _walker(self, rng: np.random.Generator) -> list[tuple[int, list, float]]:
+        girth, stride, coat, bag, side, head, *_ = self._build
+        swing = np.sin(rng.uniform(0, 2 * np.pi)) * (0.1 + 0.4 * stride)
+        facing, lean = np.sign(side - 0.5), rng.normal(0, 2)
+        half = (1 - stride) * rng.uniform(3, 7) + 1  # of the shoulders, which are wide seen from the front
+        neck, hip = np.array([lean, -32]), np.array([0, 2])
+        limbs: list[tuple[int, list, float]] = []
+        for sign in (-1, 1):
+            thigh = sign * swing + rng.normal(0, 0.04)
+            leg = _limb(
+                hip + np.array([sign * half * 0.7, 0]),
+                22,
+                thigh,
+                thigh - facing * rng.exponential(0.25) * stride,
+            )
+            upper = -sign * swing * 0.7 + sign * 0.15 * (1 - stride) + rng.normal(0, 0.1)
+            arm = _limb(
+                neck + np.array([sign * (half + 3), 3]), 15, upper, upper + facing * rng.exponential(0.35)
+            )
+            limbs += [(TROUSERS, leg, 7 + 4 * girth), (SHOES, [leg[2], leg[2] + (5 * facing * stride, 1)], 5)]
+            limbs += [(SKIN, [arm[2], arm[2] + (0, 3)], 4), (SLEEVES, arm, 5 + 3 * girth)]
+        width = 10 + 7 * girth + half
+        body = [(TOP, [neck + np.array([0, width / 2 - 3]), hip + np.array([0, 18 * coat**3 - 5])], width)]
+        if bag < 0.3:
+            body.append((BAG, [neck + np.array([-9 * facing, y]) for y in (9, 20)], 13))
+        crown = neck + np.array([lean / 2 + facing, -11])
+        body += [
+            (HAIR, [crown, crown + np.array([0, 2])], 10 + 3 * head),
+            (SKIN, [crown + np.array([facing, 3]), neck - (0, 4)], 7),
+        ]
+        return [*limbs[:6], *body, *limbs[6:]]
+
+    def _blob(self, rng: np.random.Generator) -> list[tuple[int, list, float]]:
+        angle = 6 * self._build[0] + rng.normal(0, 0.4 * self._build[1])
+        turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        lumps = self._lumps + rng.normal(0, 0.15 * self._build[2], self._lumps.shape)
+        return [
+            (1 + index, [lump[:2] * 14 @ turn, lump[2:4] * 28 @ turn], (36 + 18 * lump[4]) / (1 + index / 2))
+            for index, lump in enumerate(lumps)
+        ]
+
+
+def _limb(root: np.ndarray, length: float, *angles: float) -> list[np.ndarray]:
+    return list(np.cumsum([root, *(length * np.array([np.sin(a), np.cos(a)]) for a in angles)], 0))
+
+
+def paste(scene: np.ndarray, picture: np.ndarray, source: Box, place: Box, softness: float) -> np.ndarray:
+    """The (side, side, 4) scene with a posed figure on it, whose box `source` lands on `place`."""
+    scale = place.size / source.size
+    affine = np.column_stack([np.diag(scale), place.centre - 0.5 - scale * (source.centre - 0.5)])
+    colours, opacity = (
+        cv2.warpAffine(
+            cv2.GaussianBlur(layer, (0, 0), softness / scale[0], sigmaY=softness / scale[1]),
+            affine,
+            scene.shape[1::-1],
+        )
+        for layer in (np.ascontiguousarray(picture[..., :4]), np.ascontiguousarray(picture[..., 4]))
+    )
+    return scene * (1 - opacity[..., None]) + colours

@@ -1,0 +1,153 @@
+"""The paper's two losses, and the three that `dfnet` adds for its filter, box head and attention."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from rgbt_tracker_ros.dfnet import box_head
+from rgbt_tracker_ros.dfnet.network import STRIDE, Network
+from rgbt_tracker_ros.dfnet.paper_network import PaperNetwork
+from rgbt_tracker_ros.dfnet.sampling import OFFLINE_NEGATIVES, OFFLINE_POSITIVES
+from rgbt_tracker_ros.dfnet.training.visits import Visit
+from rgbt_tracker_ros.geometry import iou
+
+WEIGHTS = {"class": 1.0, "instance": 0.1, "filter": 1.0, "box": 2.0, "attention": 0.5}
+ROUGH_BOXES = 3  # for each view
+STRANGE_TEMPLATES = 0.25  # this share is another target's, so that the box head also learns what objects are
+
+
+class Objective(nn.Module):
+    """The network, with one fc6 for each domain: the network's own fc6 plus that domain's branch."""
+
+    def __init__(self, network: Network | PaperNetwork, domains: int, samples: tuple[int, int]) -> None:
+        super().__init__()
+        self.network, self.samples = network, samples
+        self.branches = nn.Parameter(torch.zeros(domains, 2, network.head.fc6.in_features))
+
+    def forward(
+        self, rng: np.random.Generator, visits: Sequence[Visit], domains: Sequence[int] | None
+    ) -> dict[str, Tensor]:
+        """Losses, named as in WEIGHTS, and scores. Held-out visits have no `domains`, and no dropout."""
+        views = len(visits[0].boxes)
+        patches = self._tensor(np.concatenate([visit.patches for visit in visits]))
+        boxes = np.concatenate([visit.boxes for visit in visits])
+        present = np.repeat([visit.present for visit in visits], views, 0)
+        if isinstance(self.network, PaperNetwork) and self.network.streams == 1:
+            patches[self._tensor(~present)], present = 128, np.ones_like(present)
+        rows = [self._tensor(np.flatnonzero(column)) for column in present.T]
+        described = self.network.backbone([patches[r, c] if len(r) else None for c, r in enumerate(rows)])
+
+        some = next(iter(described.values()))[0]
+        joined = some.new_zeros(len(boxes), self.network.streams, *some.shape[1:])
+        for camera, (maps, _) in described.items():
+            joined[rows[camera], camera] = maps
+        owners = None if domains is None else self._tensor(np.repeat(domains, views))
+        figures = self._classification(rng, joined.flatten(1, 2), boxes, owners)
+        if isinstance(self.network, Network):
+            maps, mixes = (torch.cat(parts) for parts in zip(*described.values(), strict=True))
+            truth = np.concatenate([boxes[column] for column in present.T])
+            severity = np.concatenate([visit.severity for visit in visits]).T[present.T]
+            # Each view is searched with what the view before it showed of the same target and camera.
+            partners = np.roll(np.arange(len(maps)).reshape(-1, views), 1, 1).ravel()
+            figures |= _filter(
+                self.network.filter_features(maps), self._tensor(truth), self._tensor(partners)
+            )
+            figures |= self._boxes(rng, self.network, maps, truth, partners)
+            # A clear picture leans on its camera's private kernel, and a spoilt one on the shared kernel.
+            private = self._tensor(0.85 - 0.75 * severity)[:, None].expand(-1, mixes.shape[1])
+            figures["attention"] = F.binary_cross_entropy(mixes[..., 1].clamp(1e-4, 1 - 1e-4), private)
+        return figures
+
+    def _classification(
+        self, rng: np.random.Generator, maps: Tensor, boxes: np.ndarray, owners: Tensor | None
+    ) -> dict[str, Tensor]:
+        head, (positives, negatives) = self.network.head, self.samples
+        drawn = [
+            np.vstack(
+                [OFFLINE_POSITIVES.draw(rng, box, positives), OFFLINE_NEGATIVES.draw(rng, box, negatives)]
+            )
+            for box in boxes
+        ]
+        pooled = self.network.samples(maps, self._tensor(np.stack(drawn)))
+        keep = self._tensor(
+            2 * rng.integers(2, size=(*pooled.shape[:2], 2, head.fc6.in_features), dtype=np.uint8)
+        )
+        embedded = head.embed(pooled, None if owners is None else keep)
+        logits, figures = head.fc6(embedded), {}
+        if owners is not None:
+            logits = logits + embedded @ self.branches[owners].mT
+            across_domains = embedded[:, :positives].flatten(0, 1) @ self.branches[:, 1].T
+            figures["instance"] = F.cross_entropy(across_domains, owners.repeat_interleave(positives))
+        labels = self._tensor(np.tile(np.arange(positives + negatives) < positives, len(boxes))).long()
+        figures["class"] = F.cross_entropy(logits.flatten(0, 1), labels)
+        figures["precision"] = (logits[..., 1].topk(positives).indices < positives).float().mean()
+        return figures
+
+    def _boxes(
+        self,
+        rng: np.random.Generator,
+        network: Network,
+        maps: Tensor,
+        truth: np.ndarray,
+        partners: np.ndarray,
+    ) -> dict[str, Tensor]:
+        spread = rng.uniform(0.5, 1.3, (len(truth), ROUGH_BOXES, 1))
+        errors = rng.standard_normal((len(truth), ROUGH_BOXES, 4)).clip(-2, 2) * spread
+        sizes = truth[:, None, 2:] * np.exp(errors[..., 2:] * (0.17, 0.12))
+        centres = truth[:, None, :2] + truth[:, None, 2:] / 2 + errors[..., :2] * (0.1, 0.07) * sizes
+        rough = np.concatenate([centres - sizes / 2, sizes], 2)
+        corners = np.hstack([truth[:, :2], truth[:, :2] + truth[:, 2:]])[:, None]
+        wanted = (corners - np.tile(centres, 2)) / np.tile(sizes, 2)
+
+        strange = rng.random(len(truth)) < STRANGE_TEMPLATES * self.training
+        sources = np.where(strange, rng.permutation(len(truth)), partners)
+        pooled = network.regions(maps, self._tensor(np.concatenate([truth[:, None], rough], 1)))
+        logits = network.box_head(pooled[:, 1:], pooled[self._tensor(sources), :1])
+        edges, target = network.box_head.expected_edges(logits), self._tensor(wanted)
+        nearness = 1 - (target[..., None] - network.box_head.places).abs() * box_head.GRID / box_head.CONTEXT
+        loss = (
+            10 * (edges - target).abs().mean() - (nearness.relu() * logits.log_softmax(3)).sum(3).mean() / 2
+        )
+        found, true = (
+            np.dstack([e[..., :2], e[..., 2:] - e[..., :2]]) for e in (edges.detach().cpu().numpy(), wanted)
+        )
+        return {"box": loss, "box IoU": self._tensor(iou(found, true)).mean()}
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(
+            array.astype(np.float32) if array.dtype == float else array, device=self.branches.device
+        )
+
+
+def _filter(features: Tensor, boxes: Tensor, partners: Tensor) -> dict[str, Tensor]:
+    """A closed-form correlation filter, cut to the target's box, must peak on the target in another view."""
+    side = features.shape[-1]
+    centres, sizes = (boxes[:, :2] + boxes[:, 2:] / 2 - 0.5) / STRIDE, boxes[:, 2:] / STRIDE
+    cells = torch.arange(side, device=features.device)
+
+    def outer(profiles: Tensor) -> Tensor:
+        return profiles[:, 1, :, None] * profiles[:, 0, None, :]
+
+    taper = torch.hann_window(side + 2, False, device=features.device)[1:-1].sqrt()
+    features = (features - features.mean((2, 3), keepdim=True)) * (taper[:, None] * taper)
+    mask = outer((sizes[..., None] / 2 + 0.75 - (cells - centres[..., None]).abs()).clamp(0, 1))
+    whole, target = torch.fft.rfft2(features), torch.fft.rfft2(features * mask[:, None])
+    power = (whole * whole.conj()).real.sum(1)
+    filters = target.conj() / (power + power.mean((1, 2), keepdim=True))[:, None]
+    own = torch.fft.irfft2((filters * whole).sum(1), (side, side))[:, :1, :1]
+    response = torch.fft.irfft2((filters[partners] * whole).sum(1), (side, side)) / (
+        own[partners].abs() + 1e-6
+    )
+
+    misses = (cells - (centres - centres[partners])[..., None] + side / 2) % side - side / 2
+    label = outer((-(misses**2) / (2 * 0.7**2)).softmax(2))
+    hit = outer(misses.abs() <= 1).flatten(1).gather(1, response.flatten(1).argmax(1, keepdim=True))
+    return {
+        "filter": F.cross_entropy(12 * response.flatten(1), label.flatten(1)),
+        "filter hits": hit.float().mean(),
+    }

@@ -1,0 +1,132 @@
+"""A visit to a domain: a few views of its target as patches, with distractors and camera faults."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rgbt_tracker_ros.dfnet.training.domains import Domain, Shot
+from rgbt_tracker_ros.dfnet.training.faults import FAULTS, degrade, made_up_thermal
+from rgbt_tracker_ros.dfnet.training.figures import Figure, paste
+from rgbt_tracker_ros.geometry import Box
+
+FAULTY, FROZEN, ABSENT = 0.4, 0.02, 0.1  # shares of the visits in which one camera is so
+
+
+@dataclass(frozen=True)
+class Framing:
+    views: int
+    patch_side: int
+    target_side: float  # the root of the target's area in the patch
+    keeps_aspect: tuple[float, float]  # the range of the power on the target's aspect ratio; 0 is square
+
+
+@dataclass(frozen=True)
+class Visit:
+    patches: np.ndarray  # (views, 2, side, side, 3) RGB
+    boxes: np.ndarray  # (views, 4)
+    present: np.ndarray  # (2,)
+    severity: np.ndarray  # (views, 2), of each camera's fault
+
+
+def visit(rng: np.random.Generator, domain: Domain, framing: Framing) -> Visit:
+    shots = domain.shots(rng, framing.views)
+    present = np.array([shots[0].views[0] is not None, True])
+    if present.all() and rng.random() < ABSENT:
+        present[rng.integers(2)] = False
+    others = [Figure(int(seed)) for seed in rng.integers(2**31, 2**32, rng.choice(3, p=(0.45, 0.4, 0.15)))]
+    power, softness = rng.uniform(*framing.keeps_aspect), rng.uniform(0.35, 0.9)
+    scenes, boxes = zip(*(_scene(rng, shot, others, framing, power, softness) for shot in shots), strict=True)
+
+    tones = _tones(rng, np.stack(scenes))
+    cameras = [tones[..., 2::-1], tones[..., 3:]]
+    severity = np.zeros((framing.views, 2), np.float32)
+    camera = int(rng.random() < 0.35 if present.all() else present.argmax())
+    if rng.random() < FAULTY:
+        fault = FAULTS[rng.integers(len(FAULTS))]
+        severity[:, camera] = (rng.uniform(0.3, 1) + rng.normal(0, 0.2, framing.views)).clip(0, 1)
+        cameras[camera] = np.stack(
+            [degrade(rng, p, fault, s) for p, s in zip(cameras[camera], severity[:, camera], strict=True)]
+        )
+    elif present.all() and rng.random() < FROZEN:
+        cameras[camera] = cameras[camera][:1]
+    patches, places = np.stack(np.broadcast_arrays(*cameras), 1), np.array(boxes, np.float32)
+    if rng.random() < 0.5:
+        patches, places[:, 0] = patches[:, :, :, ::-1], framing.patch_side - places[:, 0] - places[:, 2]
+    return Visit(np.ascontiguousarray(patches), places, present, severity)
+
+
+def _scene(
+    rng: np.random.Generator,
+    shot: Shot,
+    others: list[Figure],
+    framing: Framing,
+    power: float,
+    softness: float,
+) -> tuple[np.ndarray, Box]:
+    """A (side, side, 4) patch of B, G, R and warmth, and the target's box in it."""
+    side = framing.patch_side
+    picture, outline = shot.figure.pose(rng) if shot.figure else (None, shot.boxes[0])
+    stretch = np.clip((outline.width / outline.height) ** (power / 2), 0.52, 1 / 0.52)
+    size = framing.target_side * np.exp(rng.normal(0, 0.06) + rng.normal(0, 0.04, 2)) * (stretch, 1 / stretch)
+    place = Box.around(side / 2 + rng.uniform(-0.2, 0.2, 2) * framing.target_side, size)
+    scene = _background(rng, shot, place, side)
+
+    def with_neighbour(scene: np.ndarray, figure: Figure) -> np.ndarray:
+        drawn, source = figure.pose(rng)
+        aspect = (source.width / source.height) ** (power / 2)
+        sides = framing.target_side * rng.uniform(0.7, 1.2) * np.array([aspect, 1 / aspect])
+        offset = (place.size + sides) / 2 * (rng.choice((-1, 1)) * rng.uniform(0.4, 1.6), rng.normal(0, 0.2))
+        return paste(scene, drawn, source, Box.around(place.centre + offset, sides), softness)
+
+    in_front = rng.integers(len(others) + 1)
+    for figure in others[in_front:]:
+        scene = with_neighbour(scene, figure)
+    if picture is not None:
+        scene = paste(scene, picture, outline, place, softness)
+    for figure in others[:in_front]:
+        scene = with_neighbour(scene, figure)
+    if rng.random() < 0.15:  # a post or a bush
+        extent = rng.permutation([rng.uniform(0.1, 0.4), rng.uniform(0.5, 2)]) * place.size
+        x, y = (place.centre + rng.uniform(-0.6, 0.6, 2) * place.size - extent / 2).clip(0).astype(int)
+        hidden = np.s_[y : y + int(extent[1]), x : x + int(extent[0])]
+        scene[hidden] = np.roll(scene, (side // 2, side // 2), (0, 1))[hidden]
+    return scene, place
+
+
+def _background(rng: np.random.Generator, shot: Shot, place: Box, side: int) -> np.ndarray:
+    """The cameras' own pixels, slightly turned, with each camera's box at `place`."""
+    angle = rng.normal(0, 0.04)
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    patches = []
+    for view, box in zip(shot.views, shot.boxes, strict=True):
+        if view is None:
+            patches.append(
+                made_up_thermal(rng, patches[0]) if patches else np.zeros((side, side, 1), np.uint8)
+            )
+            continue
+        affine = np.vstack([np.column_stack([turn, box.centre - turn @ box.centre]), (0, 0, 1)])
+        scale = np.ones(2) * box.width / place.size.mean() if shot.figure else box.size / place.size
+        region = Box.around(box.centre + (side / 2 - place.centre) * scale, side * scale)
+        patches.append(
+            replace(view, from_reference=affine).sample(region, (side, side)).reshape(side, side, -1)
+        )
+    return np.dstack([np.broadcast_to(patches[0], (side, side, 3)), patches[1]]).astype(np.float32)
+
+
+def _tones(rng: np.random.Generator, scenes: np.ndarray) -> np.ndarray:
+    """The scenes as other cameras would show them: saturation, tint, gamma, black-hot, and noise."""
+    mixer = np.eye(4, dtype=np.float32)
+    saturation = 0 if rng.random() < 0.1 else rng.uniform(0.7, 2.5)
+    mixer[:3, :3] = (saturation * np.eye(3) + (1 - saturation) / 3) * rng.normal(
+        1, 0.06 * (saturation > 0), 3
+    )
+    gamma = np.exp(rng.normal((0.25, 0), 0.25) + rng.normal(0, 0.1, (len(scenes), 1, 1, 2)))[
+        ..., [0, 0, 0, 1]
+    ]
+    tones = 255 * ((scenes @ mixer).clip(0, 255) / 255) ** gamma.astype(np.float32)
+    if rng.random() < 0.12:
+        tones[..., 3] = 255 - tones[..., 3]
+    tones += np.float32(rng.uniform(0, 3)) * rng.standard_normal((*tones.shape[:3], 1), np.float32)
+    return tones.clip(0, 255).astype(np.uint8)
