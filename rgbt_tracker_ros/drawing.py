@@ -36,7 +36,7 @@ def draw(
             _write(canvas, "no picture", left + width // 2 - 40, height // 2)
         else:
             scale = min(width / image.shape[1], height / image.shape[0])
-            picture = _displayable(image, scale, heat=name == "thermal")
+            picture = displayable(image, scale, heat=name == "thermal")
             if truth is not None and (name == "visible" or visible is None):
                 _outline(picture, truth, scale, TEXT, 1)
             if result is not None:
@@ -58,7 +58,7 @@ def draw(
     return canvas
 
 
-def _displayable(image: np.ndarray, scale: float, heat: bool) -> np.ndarray:
+def displayable(image: np.ndarray, scale: float, heat: bool) -> np.ndarray:
     """8-bit BGR at this scale. Deeper pictures are stretched over the range that they occupy."""
     size = max(int(image.shape[1] * scale), 1), max(int(image.shape[0] * scale), 1)
     if image.dtype not in (np.uint8, np.uint16):

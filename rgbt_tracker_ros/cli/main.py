@@ -14,6 +14,7 @@ COMMANDS = {
     "track": "follow a target through a bag, a pair of videos or a benchmark folder",
     "evaluate": "run trackers over labelled recordings, and write a report",
     "score": "score result files, or a bag recorded from a live node",
+    "experiment": "repeat one of the papers' comparisons, beside its published figures",
     "convert": "turn a labelled sequence into a ROS 2 bag",
     "calibrate": "find the mapping between the two cameras from a recording",
     "train": "train DFNet's weights",

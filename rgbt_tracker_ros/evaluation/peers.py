@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.result import Result, State, Weights
 from rgbt_tracker_ros.settings import setting
@@ -25,6 +26,11 @@ class PeerSettings:
 class Peer:
     """Sees one 8-bit picture: the only one given, or an even blend of both."""
 
+    # What a Pipeline asks of a Tracker, beyond its results.
+    size, reference, registration = (0, 0), 0, "none"
+    health = Health.OK, Health.OK
+    advice: ClassVar[dict[str, str]] = {}
+
     def __init__(self, name: str, settings: PeerSettings | None = None) -> None:
         self._name = name
         if not hasattr(cv2, f"{PEERS[name]}_create"):
@@ -34,8 +40,19 @@ class Peer:
     def warm_up(self) -> None:
         """OpenCV's trackers are compiled already."""
 
+    def set_lenses(self, *lenses: object) -> None:
+        """They use no calibration."""
+
+    def watch(self, *frame: object) -> None:
+        """They learn nothing before a start."""
+
     def init(
-        self, visible: np.ndarray | None, thermal: np.ndarray | None, box: Iterable[float], stamp: float = 0.0
+        self,
+        visible: np.ndarray | None,
+        thermal: np.ndarray | None,
+        box: Iterable[float],
+        stamp: float = 0.0,
+        camera: str | None = None,
     ) -> Result:
         image, weights = _one_picture(visible, thermal)
         self._box = Box(*map(float, box))

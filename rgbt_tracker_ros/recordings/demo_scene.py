@@ -35,13 +35,15 @@ CHAPTERS = {
     11.3: "night",
 }
 
-Paint = Sequence[float]  # blue, green, red, heat
+Paint = Sequence[float] | np.ndarray  # blue, green, red, heat
 
 
 class DemoScene:
     """A Recording that is rendered as it is read."""
 
     path = Path("demo")
+    rate = RATE
+    cameras = True, True
 
     def __init__(self, seed: int = 0) -> None:
         rng = np.random.default_rng(seed)
@@ -158,11 +160,11 @@ def _paint_street(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     columns = np.arange(0, width + 20, 20)
     for top, paint in ((205, (140, 115, 125, 58)), (245, (100, 92, 88, 66))):
         ridge = top + 22 * _clouds(rng, (len(columns), 1), 14)[0]
-        _polygon(street, [(0, KERB), *zip(columns, ridge, strict=True), (width, KERB)], paint)
+        _polygon(street, np.vstack([(0, KERB), np.column_stack([columns, ridge]), (width, KERB)]), paint)
 
     left = -20
     while left < width:
-        bays, floors = rng.integers(3, 6), rng.integers(3, 6)
+        bays, floors = int(rng.integers(3, 6)), int(rng.integers(3, 6))
         right, top = left + 34 * bays + 14, KERB - 40 * floors - 12
         wall = (*(rng.uniform(105, 175) + rng.uniform(-18, 18, 3) + (-18, 0, 18)), rng.uniform(85, 110))
         _block(street, left, top, right - left, KERB - top, wall)
@@ -173,7 +175,7 @@ def _paint_street(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
             lit = rng.random() < 0.4 and floor < floors - 1  # light is added last, so none behind people
             _block(street, *window, (88, 68, 58, 128 if lit else 72))
             _block(lamps, *window, (70, 165, 215) if lit else (0, 0, 0))
-        gap = rng.integers(50, 120)
+        gap = int(rng.integers(50, 120))
         _stroke(street, [(right + gap / 2, KERB), (right + gap / 2, KERB - 70)], 8, (40, 52, 70, 92))
         for offset in rng.normal(0, (15, 19), (45, 2)).clip(-34, 34):
             leaf = np.add((right + gap / 2, KERB - 88), offset)
@@ -197,9 +199,9 @@ def _paint_street(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         _stroke(street, [(x + 18, 209), (x + 30, 209)], 7, (215, 230, 235, 190))
         _stroke(lamps, [(x + 18, 209), (x + 30, 209)], 7, (200, 240, 255))
         _stroke(glow, [(x + 24, 212), (x + 24, 212)], 46, (80, 150, 190))
-    lamps = cv2.add(lamps, cv2.blur(cv2.blur(cv2.addWeighted(lamps, 0.4, glow, 1, 0), (35, 35)), (35, 35)))
+    lit_up = cv2.add(lamps, cv2.blur(cv2.blur(cv2.addWeighted(lamps, 0.4, glow, 1, 0), (35, 35)), (35, 35)))
     weathering = 1 + 0.022 * _clouds(rng, WORLD, 14)[..., None] * (np.arange(height) > 150)[:, None, None]
-    return (street * weathering).clip(0, 255).astype(np.uint8), lamps
+    return (street * weathering).clip(0, 255).astype(np.uint8), lit_up
 
 
 def _paint_person(

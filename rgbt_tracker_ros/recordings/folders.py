@@ -23,6 +23,7 @@ class ImageFolders:
     path: Path
     visible: list[Path]  # empty for an absent camera
     thermal: list[Path]
+    rate: float = DEFAULT_RATE
 
     def __post_init__(self) -> None:
         if not self.visible and not self.thermal:
@@ -33,12 +34,16 @@ class ImageFolders:
                 f"{len(self.thermal)}{self.describe_gap()}; each frame needs one of each"
             )
 
+    @property
+    def cameras(self) -> tuple[bool, bool]:
+        return bool(self.visible), bool(self.thermal)
+
     def __len__(self) -> int:
         return len(self.visible or self.thermal)
 
     def __getitem__(self, number: int) -> Images:
         visible, thermal = (read_image(f[number]) if f else None for f in (self.visible, self.thermal))
-        return Images(number, number / DEFAULT_RATE, visible, thermal)
+        return Images(number, number / self.rate, visible, thermal)
 
     def frames(self, start: int = 0) -> Iterator[Images]:
         return (self[number] for number in range(start, len(self)))

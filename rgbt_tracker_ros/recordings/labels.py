@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.recordings.tables import Table, read_table
+
+STAMP_TOLERANCE = 0.008  # s: covers stamps rounded to hundredths, and is under half a frame at 60 Hz
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,9 @@ class Labels:
     keys: np.ndarray  # (rows,), rising: frame numbers from 0, or seconds if `stamped`
     boxes: np.ndarray  # (rows, cameras, 4) as x, y, w, h, the visible camera first; NaN for an absent target
     stamped: bool = False
+    by_position: bool = False  # the file has no frame column, so it must have a row for every frame
 
-    @property
+    @cached_property
     def present(self) -> np.ndarray:
         """Which rows have a real box for the first camera."""
         return np.isfinite(self.boxes[:, 0]).all(1) & (self.boxes[:, 0, 2:] > 0).all(1)
@@ -32,11 +36,17 @@ class Labels:
         row = self.present.argmax()
         return self.keys[row].item(), Box(*self.boxes[row, 0].tolist())
 
+    def row_at(self, number: int, stamp: float) -> int | None:
+        """The row that labels this frame, if one does."""
+        key, slack = (stamp, STAMP_TOLERANCE) if self.stamped else (number, 0)
+        row = int(self.keys.searchsorted(key - slack))
+        return row if row < len(self.keys) and self.keys[row] <= key + slack else None
+
     def __getitem__(self, rows: np.ndarray | slice) -> Labels:
         return Labels(self.source, self.keys[rows], self.boxes[rows], self.stamped)
 
 
-def read_labels(files: Sequence[Path], corners: bool = False, step: int = 1) -> Labels:
+def read_labels(files: Sequence[Path], corners: bool = False, step: int = 1, prefer: str = "stamp") -> Labels:
     """One file for each camera. Without a frame or a stamp column, row k belongs to frame k * step."""
     tables = [read_table(file) for file in files]
     table = tables[0]
@@ -44,19 +54,20 @@ def read_labels(files: Sequence[Path], corners: bool = False, step: int = 1) -> 
         if len(other.values) != len(table.values):
             raise ValueError(f"{file} has {len(other.values)} rows but {files[0]} has {len(table.values)}")
     boxes = np.stack([table_boxes(f, t, corners) for f, t in zip(files, tables, strict=True)], axis=1)
-    key = next((name for name in ("stamp", "frame") if table.has(name)), None)
+    key = next((name for name in (prefer, "stamp", "frame") if table.has(name)), None)
     if key is None:
-        return Labels(files[0], np.arange(len(boxes)) * step, boxes)
+        return Labels(files[0], np.arange(len(boxes)) * step, boxes, by_position=True)
 
     keys = table[key][:, 0]
-    order = keys.argsort(kind="stable")
+    _, order = np.unique(keys, return_index=True)
     faults = {
         f"has no {key}": ~np.isfinite(keys),
-        "has a frame that is not a whole number from 0 up": (key == "frame")
-        & ((keys != keys.round()) | (keys < 0) | (keys > 1e9)),
-        f"repeats a {key}; give each target its own file": np.diff(keys[order], prepend=-1)[order.argsort()]
-        == 0,
+        f"repeats a {key}; give each target its own file": ~np.isin(np.arange(len(keys)), order),
     }
+    if key == "frame":
+        faults["needs a whole frame number, from 0"] = (keys != keys.round()) | (keys < 0) | (keys > 1e9)
+    elif keys.min() > 1e15:  # no clock has that many seconds: these are ROS's nanoseconds
+        keys = keys / 1e9
     for fault, rows in faults.items():
         if rows.any():
             raise ValueError(f"{files[0]}, line {table.lines[rows.argmax()]} {fault}")

@@ -10,9 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
+from rgbt_tracker_ros.result import State
+
 MAX_BYTES = 64 * 2**20
 MAX_LINE = 10_000
 EMPTY_CELLS = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+STATES = {state.name.lower(): float(state) for state in State}
 # Each column's name, then what else users call it.
 COLUMNS = {
     "frame": "frameid frameindex framenumber frameno index",
@@ -25,6 +28,7 @@ COLUMNS = {
     "y2": "ymax bottom",
     "cx": "centerx centrex xcenter xcentre",
     "cy": "centery centrey ycenter ycentre",
+    "state": "",
 }
 NAMES = {alias: name for name, aliases in COLUMNS.items() for alias in (name, *aliases.split())}
 
@@ -61,8 +65,10 @@ def read_table(path: Path) -> Table:
                 header = _header(cells) or header
                 continue
             if header:
-                cells = [cells[column] if column < len(cells) else "" for column in header.values()]
-            rows.append([_number(cell) for cell in cells if header or cell])
+                cells += [""] * (max(header.values()) + 1 - len(cells))
+                rows.append([(_state if n == "state" else _number)(cells[i]) for n, i in header.items()])
+            else:
+                rows.append(list(map(_number, filter(None, cells))))
             lines.append(number)
         except (ValueError, csv.Error) as error:
             raise ValueError(f"{path}, line {number}: {error}") from None
@@ -80,22 +86,24 @@ def _split(line: str) -> list[str]:
     if len(line) > MAX_LINE:
         raise ValueError(f"longer than {MAX_LINE} characters; give one box a line")
     # Commas come last, because beside another separator they are decimal marks.
-    separator = next((mark for mark in ";|\t," if mark in line), None)
+    for separator in (";", "|", "\t", ",", None):
+        if separator and separator in line:
+            break
     if separator == "\t" and ",\t" in line:
         separator = ","
     if '"' in line:
         cells = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
     else:
         cells = line.split(separator)
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def _header(cells: list[str]) -> dict[str, int]:
     """The known columns' places, if this row names a box. Units in brackets are dropped."""
     words = [re.sub(r"[(\[].*|[^a-z0-9]", "", cell.lower()) for cell in cells if cell != "#"]
-    names = [NAMES.get(word, "") for word in words]
-    header = {name: column for column, name in enumerate(names) if name}
-    if len(header.keys() - {"frame", "stamp"}) < 4:
+    names = [word if NAMES.get(word) in words and word not in COLUMNS else NAMES.get(word) for word in words]
+    header = {name: column for column, name in enumerate(names) if name in COLUMNS}
+    if len(header.keys() - {"frame", "stamp", "state"}) < 4:
         return {}
     if twice := [name for name in header if names.count(name) > 1]:
         raise ValueError(f"two columns mean {twice[0]!r}; rename one")
@@ -120,3 +128,7 @@ def _number(cell: str) -> float:
         if re.fullmatch(r"[-+]?\d+,\d+", cell):
             return float(cell.replace(",", "."))
         raise ValueError(f"{cell[:40]!r} is not a number") from None
+
+
+def _state(cell: str) -> float:
+    return STATES.get(cell.lower(), State.TRACKING)

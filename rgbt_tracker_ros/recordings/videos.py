@@ -66,7 +66,9 @@ class VideoPair:
         self.path = path
         self.videos = [Video(file) if file else None for file in (visible, thermal)]
         present = [video for video in self.videos if video]
+        self.files = [video.path for video in present]
         self._lead = present[0]
+        self.rate, self.cameras = self._lead.rate, (visible is not None, thermal is not None)
         durations = [video.length / video.rate for video in present]
         if max(durations) - min(durations) > LENGTH_SLACK:
             log.warning("%s lasts %.1f s but %s lasts %.1f s", visible, durations[0], thermal, durations[1])
@@ -75,13 +77,12 @@ class VideoPair:
         return self._lead.length
 
     def frames(self, start: int = 0) -> Iterator[Images]:
-        rate = self._lead.rate
-        streams = [video.sample(rate, start) if video else iter(()) for video in self.videos]
+        streams = [video.sample(self.rate, start) if video else iter(()) for video in self.videos]
         for number in count(start):
             images = [next(stream, None) for stream in streams]
             if images[self.videos.index(self._lead)] is None:
                 return
-            yield Images(number, number / rate, *images)
+            yield Images(number, number / self.rate, *images)
 
 
 @contextmanager

@@ -1,0 +1,82 @@
+"""`rgbt-tracker evaluate`: run trackers over labelled recordings, and write results and a report."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from rgbt_tracker_ros.cli import options
+from rgbt_tracker_ros.cli.parameter_file import read_parameters
+from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
+from rgbt_tracker_ros.evaluation.official import recognise
+from rgbt_tracker_ros.evaluation.report import write_html, write_json
+from rgbt_tracker_ros.evaluation.runner import Job, run_all
+from rgbt_tracker_ros.evaluation.summary import Figures, as_text, exit_status, summarise
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tracker", nargs="+", action="extend", metavar="NAME", help=options.TRACKER_HELP)
+    add_run_arguments(parser)
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("recordings", type=Path, nargs="+", help="bags, sequence folders, or folders of them")
+    add(
+        "--output",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="for results and the report; a rerun resumes",
+    )
+    add(
+        "--benchmark",
+        type=str.lower,
+        choices=BENCHMARKS,
+        help="whose rules to score by; default: by the layout",
+    )
+    add("--only", metavar="REGEX", help="run the sequences whose names match")
+    add("--frames", type=options.positive, metavar="N", help="stop each run after this many frames")
+    add(
+        "--jobs",
+        type=options.positive,
+        metavar="N",
+        help="runs at a time; default: one a core; 1 for true latency",
+    )
+    options.add_topic_arguments(parser)
+    options.add_label_argument(parser)
+    options.add_setting_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    return exit_status(evaluate(arguments.tracker, arguments))
+
+
+def evaluate(trackers: Sequence[str] | None, arguments: argparse.Namespace) -> Figures:
+    from joblib import cpu_count
+
+    parameters = read_parameters(arguments.params_file)
+    contenders = options.contenders(trackers or [parameters.get("tracker") or "bit"], arguments, parameters)
+    sequences = options.sequences(arguments.recordings, arguments)
+    try:
+        wanted = re.compile(arguments.only or "")
+    except re.error as error:
+        raise ValueError(f"--only {arguments.only!r} is not a regular expression: {error}") from None
+    jobs = [
+        Job(contender, sequence, arguments.benchmark or benchmark, arguments.output, arguments.frames)
+        for sequence, benchmark in zip(sequences, recognise(sequences), strict=True)
+        if wanted.search(sequence.name)
+        for contender in contenders
+    ]
+    if not jobs:
+        raise ValueError(f"--only {arguments.only!r} matches no sequence; the first is {sequences[0].name}")
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    runs = run_all(jobs, arguments.jobs or cpu_count(only_physical_cores=True))
+    summary = summarise(runs)
+    print(as_text(summary))
+    write_json(arguments.output / "report.json", summary)
+    write_html(arguments.output / "report.html", summary, runs)
+    print(f"wrote {arguments.output / 'report.html'} and report.json")
+    return summary

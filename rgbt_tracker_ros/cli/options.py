@@ -1,0 +1,103 @@
+"""Options that several subcommands share."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rgbt_tracker_ros.evaluation.contenders import Contender, all_settings, groups_of
+from rgbt_tracker_ros.recordings import LabelledSequence, find_sequences
+from rgbt_tracker_ros.recordings.layouts import is_bag
+from rgbt_tracker_ros.recordings.sequences import OWN
+from rgbt_tracker_ros.settings import describe
+
+TRACKER_HELP = "bit, dfnet, bit-paper, dfnet-paper, or OpenCV's csrt, kcf, mil or nano"
+TRACKER_HELP += "; may go on with :visible, :thermal or :SETTING=VALUE"
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1 up, not {text!r}")
+    return int(text)
+
+
+def add_topic_arguments(parser: argparse.ArgumentParser) -> None:
+    for camera in ("visible", "thermal"):
+        parser.add_argument(
+            f"--{camera}-topic", metavar="TOPIC", help="in a bag, where it is not clear; or none"
+        )
+
+
+def add_label_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--labels", metavar="FILE|TOPIC", help="in place of the labels found with the recording"
+    )
+
+
+def add_setting_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("settings", "Each applies to the trackers that have it.")
+    group.add_argument("--params-file", "--params", type=Path, metavar="YAML", help="a node's parameter file")
+    for name, setting in all_settings().items():
+        default = setting.default
+        shown = (
+            ",".join(map(str, default)) if isinstance(default, tuple) else f"{default} {setting.unit}".strip()
+        )
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            dest=f"setting.{name}",
+            metavar="|".join(setting.choices)
+            or ("A,B" if isinstance(default, tuple) else type(default).__name__.upper()),
+            help=(setting.effect + f" Default: {shown}." * bool(shown)).replace("%", "%%"),
+        )
+
+
+def contenders(
+    labels: Sequence[str], arguments: argparse.Namespace, parameters: dict[str, Any]
+) -> list[Contender]:
+    """A tracker's own settings override flags, which override the parameter file."""
+    given = vars(arguments)
+    flags = {
+        name: given[f"setting.{name}"] for name in all_settings() if given[f"setting.{name}"] is not None
+    }
+    parsed = [Contender.parse(label, parameters | flags) for label in labels]
+    if (
+        unused := flags.keys()
+        - describe(*(group for each in parsed for group in groups_of(each.name))).keys()
+    ):
+        raise ValueError(f"--{min(unused).replace('_', '-')} is not a setting of {' or '.join(labels)}")
+    return parsed
+
+
+def sequences(paths: Sequence[Path], arguments: argparse.Namespace) -> list[LabelledSequence]:
+    """The labelled sequences at these paths, with --labels and the topics applied."""
+    found = find_sequences(*paths)
+    labels = arguments.labels
+    if labels and Path(labels).is_file():
+        if len({sequence.path for sequence in found}) > 1:
+            raise ValueError(
+                "a --labels file belongs to one recording; put each recording's CSV beside it instead"
+            )
+        own = [s for s in found if any(file.samefile(labels) for file in s.label_files)]
+        path = found[0].path
+        found = own or [LabelledSequence(path.stem or "recording", path, (Path(labels),), OWN)]
+    elif labels:
+        bags = dict.fromkeys(sequence.path for sequence in found)
+        if not all(map(is_bag, bags)):
+            raise ValueError(f"the label file {labels} does not exist")
+        found = [LabelledSequence(bag.stem, bag, (), label_topic=labels) for bag in bags]
+    return [dataclasses.replace(sequence, topics=topics(arguments)) for sequence in found]
+
+
+def one_sequence(path: Path, arguments: argparse.Namespace) -> LabelledSequence:
+    first, *others = sequences([path], arguments)
+    if others:
+        names = ", ".join(str((s.label_files or [s.path])[0]) for s in (first, *others[:9]))
+        raise ValueError(f"{path} has {len(others) + 1} targets; choose one recording, and --labels: {names}")
+    return first
+
+
+def topics(arguments: argparse.Namespace) -> tuple[str | None, str | None]:
+    return getattr(arguments, "visible_topic", None), getattr(arguments, "thermal_topic", None)

@@ -1,0 +1,54 @@
+"""One HTML file that needs nothing else, and the same figures as JSON."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
+from rgbt_tracker_ros.evaluation.outcome import Outcome
+from rgbt_tracker_ros.evaluation.summary import Figures
+from rgbt_tracker_ros.files import write_text
+
+MAX_PICTURES = 12  # for each tracker
+
+
+def write_json(path: Path, summary: Figures) -> None:
+    """A lone tracker's headline figures are repeated at the top level."""
+    first, *others = summary["trackers"].values()
+    headline = (
+        {}
+        if others
+        else {key: first[key] for key in ("precision", "success", "f_score", "failed", "missing")}
+    )
+    write_text(path, json.dumps({**headline, **summary}, allow_nan=False) + "\n")
+
+
+def write_html(path: Path, summary: Figures, runs: Mapping[str, Sequence[Outcome]]) -> None:
+    import jinja2
+
+    from rgbt_tracker_ros.evaluation.plots import plot_all
+
+    pictures = {}
+    for tracker, outcomes in runs.items():
+        scores = summary["trackers"][tracker]["sequences"]
+        # Every sequence's first loss comes before any second one, and the worst sequences lead.
+        losses = sorted(
+            (rank, scores[outcome.sequence]["success"], outcome.sequence, frame, jpeg)
+            for outcome in outcomes
+            for rank, (frame, jpeg) in enumerate(outcome.losses.items())
+        )
+        if losses:
+            pictures[tracker] = [loss[2:] for loss in losses[:MAX_PICTURES]]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    page = environment.get_template("report.html")
+    write_text(path, page.render(**summary, plots=plot_all(summary), pictures=pictures, all_rules=BENCHMARKS))

@@ -1,0 +1,88 @@
+"""Write ROS 2 bags: a recording with its labels, or the node's output topics."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags.rosbag2 import StoragePlugin, Writer
+
+from rgbt_tracker_ros.cameras.images import CAMERAS
+from rgbt_tracker_ros.cameras.stream import SECOND
+from rgbt_tracker_ros.files import atomic_path
+from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.messages import Messages
+from rgbt_tracker_ros.recordings.bag_types import IMAGE, message_class, ros2_types
+from rgbt_tracker_ros.recordings.labels import Labels
+from rgbt_tracker_ros.recordings.recording import Images
+from rgbt_tracker_ros.recordings.replay import Step
+from rgbt_tracker_ros.result import Result, State, Weights
+
+ENCODINGS = {("uint8", 2): "mono8", ("uint8", 3): "bgr8", ("uint16", 2): "mono16", ("uint16", 3): "bgr16"}
+ENCODINGS |= {("float32", 2): "32FC1", ("float32", 3): "32FC3"}
+FIRST_STAMP = SECOND  # of a recording that starts at 0, which in ROS means "no stamp"
+
+Write = Callable[[str, Any, int], None]  # topic, message, receive time in nanoseconds
+messages = Messages(message_class)
+
+
+@contextmanager
+def write_bag(path: Path, storage: str = "sqlite3") -> Iterator[Write]:
+    """The bag's folder appears when the block ends."""
+    if path.exists():
+        raise ValueError(f"{path} exists, and a bag is never overwritten; remove it or choose another name")
+    connections: dict[str, Any] = {}
+
+    def write(topic: str, message: Any, time: int) -> None:
+        if topic not in connections:
+            connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=ros2_types())
+        writer.write(connections[topic], time, ros2_types().serialize_cdr(message, message.__msgtype__))
+
+    plugin = StoragePlugin[storage.upper()]
+    with atomic_path(path) as scratch, Writer(scratch, version=8, storage_plugin=plugin) as writer:
+        yield write
+
+
+def image_message(header: Any, image: np.ndarray) -> Any:
+    if (image.dtype.name, image.ndim) not in ENCODINGS:
+        image = image.astype(np.float32)
+    image = np.ascontiguousarray(image)
+    return message_class(IMAGE)(
+        header=header,
+        height=image.shape[0],
+        width=image.shape[1],
+        encoding=ENCODINGS[image.dtype.name, image.ndim],
+        step=image[0].nbytes,
+        data=image.view(np.uint8).ravel(),
+    )
+
+
+def write_frames(write: Write, frames: Iterable[Images], labels: Labels | None = None) -> None:
+    """Images go on the topics that the nodes subscribe to, and labels on /labels."""
+    offset = None
+    for number, stamp, visible, thermal in frames:
+        offset = FIRST_STAMP * (stamp == 0) if offset is None else offset
+        time = round(stamp * SECOND) + offset
+        if thermal is not None and thermal.ndim == 3 and (thermal[..., 1:] == thermal[..., :-1]).all():
+            thermal = thermal[..., 0]
+        headers = []
+        for camera, image in zip(CAMERAS, (visible, thermal), strict=True):
+            if image is not None:
+                headers.append(messages.header(time, f"{camera}_optical"))
+                write(f"/{camera}/image_raw", image_message(headers[-1], image), time)
+        if labels and headers and (row := labels.row_at(number, stamp)) is not None:
+            label = Result(Box(*labels.boxes[row, 0]), State.TRACKING, 1.0, Weights(0, 0))
+            write("/labels", messages.detections(headers[0], 1, label if labels.present[row] else None), time)
+
+
+def write_outputs(write: Write, step: Step) -> None:
+    """What a node publishes for this frame, stamped like the image."""
+    pair, result, track = step.output.pair, step.result, step.output.id
+    source = getattr(pair.lead.message, "header", None)
+    header = messages.header(pair.lead.stamp, source.frame_id if source else "")
+    write("/rgbt_tracker/target", messages.target(header, track, result), pair.lead.arrival)
+    write("/rgbt_tracker/fusion_weights", messages.fusion_weights(header, result.weights), pair.lead.arrival)
+    write("/rgbt_tracker/detections", messages.detections(header, track, result), pair.lead.arrival)

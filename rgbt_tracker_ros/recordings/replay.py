@@ -1,0 +1,104 @@
+"""Play a recording through the pipeline that the live node runs, dropping no frame."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rgbt_tracker_ros.cameras.images import CAMERAS
+from rgbt_tracker_ros.cameras.pairing import Pair
+from rgbt_tracker_ros.cameras.stream import SECOND
+from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.pipeline import Output, Pipeline, PipelineSettings
+from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE
+from rgbt_tracker_ros.recordings.recording import MessageRecording, Recording
+from rgbt_tracker_ros.result import Result
+from rgbt_tracker_ros.tracker import Tracker
+
+ADVICE_EVERY = 15  # frames
+MAX_START_GAP = 0.5  # s between the stamp of a starting box and the frame that it is used on
+
+log = logging.getLogger(__name__)
+
+
+class Start(NamedTuple):
+    box: Box
+    at: float = 0  # a frame's number, or its stamp in seconds if `stamped`
+    stamped: bool = False
+    camera: str | None = None  # whose image the box is in; by default the first that the recording has
+
+
+class Step(NamedTuple):
+    number: int
+    stamp: float  # seconds
+    result: Result
+    latency: float  # seconds from the pair to its result
+    output: Output
+
+
+def replay(
+    recording: Recording, tracker: Tracker, settings: PipelineSettings, start: Start, only: str | None = None
+) -> Iterator[Step]:
+    """A step for every frame from the start on. With `only`, the tracker sees that camera alone."""
+    camera = CAMERAS.index(only or start.camera or CAMERAS[recording.cameras.index(True)])
+    if not recording.cameras[camera]:
+        raise ValueError(f"{recording.path} has no {CAMERAS[camera]} camera")
+    # No box comes late, so no frames need keeping.
+    pipeline = Pipeline(tracker, dataclasses.replace(settings, buffer_time=0.0))
+    tracker.warm_up()
+    started, advised = False, set[str]()
+    for number, pair in _pairs(recording, pipeline, 0 if start.stamped else int(start.at)):
+        stamp, arrival = pair.lead.stamp / SECOND, pair.lead.arrival
+        if not started:
+            early = stamp < start.at - STAMP_TOLERANCE if start.stamped else number < start.at
+            if early or pair.shots[camera] is None:
+                continue
+            if start.stamped and stamp > start.at + MAX_START_GAP:
+                raise ValueError(
+                    f"{recording.path} has no frame near {start.at:.3f} s; the next is {stamp:.3f} s"
+                )
+            pipeline.start_when_ready(start.box, CAMERAS[camera])
+            started = True
+        if only:
+            shots = (pair.shots[0], None) if camera == 0 else (None, pair.shots[1])
+            pair = dataclasses.replace(pair, shots=shots)
+        began = time.perf_counter()
+        output = pipeline.process(pair)
+        latency = time.perf_counter() - began
+        undecoded = any(shot and image is None for shot, image in zip(pair.shots, output.images, strict=True))
+        if not only and (undecoded or number % ADVICE_EVERY == ADVICE_EVERY - 1):
+            _log_advice(recording, pipeline.status(arrival).advice, advised, number)
+        if output.result is None:
+            raise ValueError(f"{recording.path}, frame {number}: {pipeline.start_error}")
+        yield Step(number, stamp, output.result, latency, output)
+    if not started:
+        where = f"the stamp {start.at:.3f} s" if start.stamped else f"frame {start.at}"
+        raise ValueError(f"{recording.path} ends before {where}; it has {len(recording)} frames")
+
+
+def _pairs(recording: Recording, pipeline: Pipeline, first: int) -> Iterator[tuple[int, Pair]]:
+    """Numbered pairs. Those before `first` may be left out."""
+    if not isinstance(recording, MessageRecording):
+        for number, stamp, visible, thermal in recording.frames(first):
+            yield number, pipeline.receive_together(visible, thermal, round(stamp * SECOND))
+        return
+    for camera, is_info, message, arrival in recording.messages():
+        if is_info:
+            pipeline.receive_info(camera, message)
+        else:
+            yield from ((pair.number, pair) for pair in pipeline.receive(camera, message, arrival))
+    yield from ((pair.number, pair) for pair in pipeline.flush())
+
+
+def _log_advice(recording: Recording, advice: dict[str, str], advised: set[str], number: int) -> None:
+    """Each fault once. A camera that was never recorded, or that comes from files, cannot fall silent."""
+    live = isinstance(recording, MessageRecording)
+    advised |= {
+        f"{name} silent" for name, has in zip(CAMERAS, recording.cameras, strict=True) if not (has and live)
+    }
+    for key in sorted(advice.keys() - advised):
+        log.warning("%s, frame %d: %s", recording.path, number, advice[key])
+    advised |= advice.keys()

@@ -1,0 +1,159 @@
+"""Labelled sequences: the benchmarks' layouts, and users' own recordings with a CSV or a topic."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.recordings.folders import ImageFolders
+from rgbt_tracker_ros.recordings.labels import Labels, read_labels
+from rgbt_tracker_ros.recordings.layouts import (
+    EXPECTED,
+    camera_sources,
+    entries_of,
+    is_bag,
+    open_bag,
+    open_recording,
+)
+from rgbt_tracker_ros.recordings.recording import Recording
+
+# OTB labels only part of these sequences: the first labelled frame.
+OTB_FIRST_FRAMES = {"David": 299, "Football1": 0, "Freeman3": 0, "Freeman4": 0, "Diving": 0}
+SEARCH_DEPTH = 4
+TRACKER_OUTPUT = b"frame,stamp,x,y,w,h,state,confidence"  # such a CSV beside a recording is not its labels
+
+
+@dataclass(frozen=True)
+class LabelFiles:
+    layout: str
+    names: tuple[str, ...]  # one for each camera, in lower case
+    corners: bool = False
+    step: int = 1  # frames for each row
+
+
+LABEL_FILES = (
+    LabelFiles("gtot", ("groundtruth_v.txt", "groundtruth_i.txt"), corners=True),
+    LabelFiles("rgbt234", ("visible.txt", "infrared.txt")),
+    LabelFiles("vtuav", ("rgb.txt", "ir.txt"), step=10),
+    LabelFiles("rgbt210", ("init.txt",)),
+)
+OTB, OWN = LabelFiles("otb", ()), LabelFiles("own", ())
+
+
+@dataclass(frozen=True)
+class LabelledSequence:
+    """One target in one recording. Nothing is read before it is needed, so one fault fails one sequence."""
+
+    name: str
+    path: Path
+    label_files: tuple[Path, ...]
+    kind: LabelFiles = OWN
+    label_topic: str | None = None
+    topics: tuple[str | None, str | None] = (None, None)  # of a bag's cameras, where they must be named
+
+    def read_labels(self) -> Labels:
+        if self.label_files:
+            prefer = "frame" if any(camera_sources(self.path)) else "stamp"
+            return read_labels(self.label_files, self.kind.corners, self.kind.step, prefer)
+        if not is_bag(self.path):
+            raise ValueError(f"{self.path} has no labels; add a CSV with the columns frame,x,y,w,h")
+        from rgbt_tracker_ros.recordings.bags import read_bag_labels
+
+        return read_bag_labels(open_bag(self.path), self.label_topic)
+
+    def load(self) -> tuple[Recording, Labels]:
+        """The frames and the labels, checked against each other."""
+        recording, labels = open_recording(self.path, topics=self.topics), self.read_labels()
+        if labels.stamped:
+            return recording, labels
+        frames, rows = len(recording), len(labels.keys)
+        if self.kind == OTB and self.path.name in OTB_FIRST_FRAMES and rows < frames:
+            labels = Labels(labels.source, labels.keys + OTB_FIRST_FRAMES[self.path.name], labels.boxes)
+        elif labels.by_position and labels.keys[-1] + self.kind.step < frames:
+            raise ValueError(
+                f"{labels.source} has {rows} rows, too few for the {frames} frames of {self.path}"
+            )
+        if labels.keys[-1] >= frames:
+            gap = recording.describe_gap() if isinstance(recording, ImageFolders) else ""
+            raise ValueError(
+                f"{labels.source} labels {labels.keys[-1] + 1} frames, but {self.path} has {frames}{gap}"
+            )
+        return recording, labels
+
+    def first_box(self, labels: Labels, camera: str | None = None) -> Box:
+        """Published runs start from init.txt, which in RGBT234 is right where visible.txt is not."""
+        _, box = labels.first
+        if camera == "thermal":
+            return Box(*labels.boxes[labels.present.argmax(), -1].tolist())
+        official = entries_of(self.path).get("init.txt") if self.kind.layout == "rgbt234" else None
+        return read_labels([official]).first[1] if official and labels.present[0] else box
+
+
+def find_sequences(*paths: str | os.PathLike[str]) -> list[LabelledSequence]:
+    """Every target of every recording at or below these paths."""
+    sequences = []
+    for path in map(Path, paths):
+        if not path.exists():
+            raise ValueError(f"{path} does not exist")
+        found = [
+            sequence for recording in _recordings(path, SEARCH_DEPTH) for sequence in _targets(recording)
+        ]
+        if not found:
+            raise ValueError(f"{path} holds no recording: expected {EXPECTED}")
+        sequences += found
+    return sequences
+
+
+def of_label_file(file: Path) -> LabelledSequence:
+    """Labels by themselves. A benchmark's file name says how to read its rows."""
+    if not file.is_file():
+        raise ValueError(f"the label file {file} does not exist")
+    kind = next((kind for kind in LABEL_FILES if file.name.lower() in kind.names), OWN)
+    return LabelledSequence(file.stem, file, (file,), kind)
+
+
+def _recordings(path: Path, depth: int) -> Iterator[Path]:
+    # Labels without pictures count too: they can score result files, and a loss of pictures is reported.
+    entries = entries_of(path)
+    labelled = any(name in entries for kind in LABEL_FILES for name in kind.names) or _otb_files(path)
+    if labelled or is_bag(path) or any(camera_sources(path)):
+        yield path
+    elif depth:
+        for entry in entries.values():
+            yield from _recordings(entry, depth - 1)
+
+
+def _targets(path: Path) -> list[LabelledSequence]:
+    name, entries = path.stem if path.is_file() else path.absolute().name, entries_of(path)
+    for kind in LABEL_FILES:
+        if files := tuple(entries[file] for file in kind.names if file in entries):
+            return [LabelledSequence(name, path, files, kind)]
+    if otb := _otb_files(path):
+        suffixes = [file.stem[len("groundtruth_rect") :] if len(otb) > 1 else "" for file in otb]
+        return [LabelledSequence(name + s, path, (file,), OTB) for s, file in zip(suffixes, otb, strict=True)]
+    inside = {f"{name}.{file.stem}": file for file in entries.values()}
+    beside = (
+        {f.stem: f for f in entries_of(path.parent).values() if f.name.startswith(f"{name}.")}
+        if is_bag(path)
+        else {}
+    )
+    targets = [
+        LabelledSequence(n, path, (f,)) for n, f in (*inside.items(), *beside.items()) if _is_label_table(f)
+    ]
+    return targets or [LabelledSequence(name, path, ())]
+
+
+def _otb_files(path: Path) -> list[Path]:
+    return [
+        f for key, f in entries_of(path).items() if key.startswith("groundtruth_rect") and f.stat().st_size
+    ]
+
+
+def _is_label_table(path: Path) -> bool:
+    if path.suffix.lower() not in {".csv", ".tsv"} or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(TRACKER_OUTPUT)) != TRACKER_OUTPUT
