@@ -32,7 +32,7 @@ from rgbt_tracker_ros.cameras.stream import SECOND, Shot, stamp_of
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.result import Result, State
 from rgbt_tracker_ros.settings import setting
-from rgbt_tracker_ros.tracker import Tracker, check_start
+from rgbt_tracker_ros.tracker import Tracker, as_box, check_start
 
 STAMP_SLACK = SECOND // 10  # between a box's stamp and the frame that it is started on
 
@@ -167,7 +167,8 @@ class Pipeline:
 
     def start_when_ready(self, box: Iterable[float], camera: str | None = None) -> int:
         """Ask for a new track on the first pair that allows it. Until then `start_error` says why not."""
-        return self._ask(Box(*box), camera, None)
+        camera_index(camera or "visible")
+        return self._ask(as_box(box), camera, None)
 
     def start_from_detections(
         self, detections: Iterable[Detection], camera: str | None = None, stamp: int = 0

@@ -1,10 +1,14 @@
-"""What counts as an image, and the limits on its size."""
+"""What counts as an image, the limits on its size, and the small operations that every stage needs."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
+
+Size = tuple[int, int]  # width, height
 
 CAMERAS = ("visible", "thermal")
 VISIBLE, THERMAL = 0, 1
@@ -36,3 +40,27 @@ def as_image(array: Any) -> np.ndarray:
         raise ValueError(f"an image's shape must be (height, width) or (height, width, 3), not {array.shape}")
     check_size(array.shape[1], array.shape[0])
     return np.asarray(array)
+
+
+def size_of(image: np.ndarray) -> Size:
+    return image.shape[1], image.shape[0]
+
+
+def grey(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
+
+
+def scaling(old: Sequence[float] | np.ndarray, new: Sequence[float] | np.ndarray) -> np.ndarray:
+    """The 3x3 map between two sizes of one picture."""
+    return np.diag([new[0] / old[0], new[1] / old[1], 1.0])
+
+
+def warped(
+    image: np.ndarray, into_image: np.ndarray, size: Size, border: int = cv2.BORDER_REPLICATE
+) -> np.ndarray:
+    """A new image of this size, given the map from its coordinates into the old one's."""
+    affine = into_image[:2].copy()
+    affine[:, 2] += affine[:, :2].sum(1) / 2 - 0.5  # OpenCV puts pixel centres on whole numbers
+    return cv2.warpAffine(
+        image, affine, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border
+    )

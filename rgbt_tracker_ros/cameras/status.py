@@ -59,7 +59,7 @@ def timing_advice(pairer: Pairer, topics: tuple[str, str], now: int) -> dict[str
             advice[f"{name} silent"] = (
                 f"{topic} has stopped, so {effect}; check the camera's driver and link"
                 if stream.history
-                else f"no image has arrived on {topic}, so {effect}; check the topic's name, transport and QoS"
+                else f"no image has arrived on {topic}, so {effect}; check its name, transport and QoS"
             )
         elif stream.unstamped > 2:
             advice[f"{name} stamps"] = (

@@ -1,0 +1,78 @@
+"""Which pixel values become black and white."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+WHITES = (1.0, 255.0, 1023.0, 4095.0, 16383.0, 65535.0)  # 0 to 1, and 8, 10, 12, 14 and 16 bits
+SETTLING_TIME = 0.5  # seconds
+MARGIN = 0.25  # of the occupied range, on each side
+REACH = 3.0  # how many times the target's own contrast its surroundings may add to the range
+LEAST_COUNTS = 48  # a narrower range of integers would be mostly rounding noise
+
+
+def visible_white(sample: np.ndarray, dtype: np.dtype) -> float:
+    """The full scale of the bit depth that the values seem to have."""
+    if dtype == np.uint8:
+        return 255.0
+    (top,) = _quantiles(sample, (0.995,))
+    return next((white for white in WHITES[dtype != np.float32 :] if top <= 1.5 * white), top)
+
+
+class ThermalLevels:
+    """The range around the target, so that nothing hot elsewhere takes its contrast away."""
+
+    def __init__(self, sample: np.ndarray, window: np.ndarray, whole_counts: bool) -> None:
+        """`sample` covers the scene. `window` covers twice the target's width and height."""
+        self._count = float(whole_counts)
+        self._scene = self._describe(sample)
+        self.low, self.high = self._occupied(window)
+
+    def follow_scene(self, sample: np.ndarray) -> None:
+        """Move at once with a jump in offset or gain, as from a shutter or a driver's own stretching."""
+        before, now = self._scene, self._describe(sample)
+        self._scene = now
+        jump = max(abs(new - old) for old, new in zip(before, now, strict=True))
+        if jump < max(0.04 * (self.high - self.low), 2 * self._count):
+            return
+        spreads = before[-1] - before[0], now[-1] - now[0]
+        gain = spreads[1] / spreads[0] if min(spreads) > 3 * self._count else 1.0
+        offset = sum(now) / len(now) - gain * sum(before) / len(now)
+        # Something that enters the scene moves only some of the quantiles.
+        misfit = max(abs(gain * old + offset - new) for old, new in zip(before, now, strict=True))
+        if misfit < 0.1 * jump and misfit <= 0.1 * spreads[1] + self._count:
+            self.low, self.high = widened(gain * self.low + offset, gain * self.high + offset, self._count)
+
+    def follow_target(self, window: np.ndarray, elapsed: float) -> None:
+        low, high = self._occupied(window)
+        share, span = 1 - math.exp(-elapsed / SETTLING_TIME), self.high - self.low
+        self.low += share * min(max(low - self.low, -span), span)
+        self.high += share * min(max(high - self.high, -span), span)
+        self.low, self.high = widened(self.low, self.high, self._count)
+
+    @staticmethod
+    def _describe(sample: np.ndarray) -> list[float]:
+        return _quantiles(sample[::2, ::2], (0.1, 0.3, 0.5, 0.7, 0.9))
+
+    def _occupied(self, window: np.ndarray) -> tuple[float, float]:
+        quarter = len(window) // 4
+        low, middle, high = _quantiles(window, (0.01, 0.5, 0.99))
+        cool, warm = _quantiles(window[quarter:-quarter, quarter:-quarter], (0.05, 0.95))
+        reach = REACH * (max(warm, middle) - min(cool, middle))
+        low, high = max(low, cool - reach), min(high, warm + reach)
+        return widened(low - MARGIN * (high - low), high + MARGIN * (high - low), self._count)
+
+
+def widened(low: float, high: float, count: float) -> tuple[float, float]:
+    """A range wide enough to stretch. `count` is the step between values: 1 for integers, 0 for floats."""
+    least = max(LEAST_COUNTS * count, 1e-4 * abs(high), 1e-12)
+    extra = max(0.0, least - (high - low)) / 2
+    return low - extra, high + extra
+
+
+def _quantiles(values: np.ndarray, shares: tuple[float, ...]) -> list[float]:
+    """Several times quicker than numpy.quantile on so few values."""
+    ordered = np.sort(values, axis=None)
+    return [float(ordered[int(share * len(ordered))]) for share in shares]
