@@ -38,6 +38,22 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda", index)
 
 
+def gpu_name() -> str:
+    return torch.cuda.get_device_name() if torch.cuda.is_available() else ""
+
+
+def wait_for_gpu() -> None:
+    torch.cuda.synchronize()
+
+
+def take_peak_memory() -> int:
+    """The most bytes that torch has held on the GPU since the last call, without CUDA's own context."""
+    peak = torch.cuda.max_memory_reserved()
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+    return peak
+
+
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Modules made in this block start alike on every run, and the caller's random numbers are untouched."""

@@ -87,13 +87,19 @@ class PaperNetwork(nn.Module):
             layer.start_from(weight, bias)
 
     def mult_adds(self) -> list[int]:
-        """Each layer's column of Table 4."""
         sides = map_sides(TARGET_SIDE)
         return [self.streams * layer.mult_adds(side) for layer, side in zip(self.layers, sides, strict=False)]
 
     @property
     def layers(self) -> list[Fusion]:
         return [layer for layer in self.backbone.layers if isinstance(layer, Fusion)]
+
+
+def table_4() -> dict[str, list[int]]:
+    """The mult-adds in each layer of each way to fuse."""
+    return {
+        fusion: PaperNetwork(fusion).mult_adds() for fusion in ("feature", "ivfusenet", "manet", "dynamic")
+    }
 
 
 def _layer(fusion: str, index: int, dynamic: bool) -> Fusion:

@@ -17,7 +17,8 @@ def smooth_noise(rng: np.random.Generator, side: int, grain: int, channels: int 
 def degrade(rng: np.random.Generator, image: np.ndarray, fault: str, severity: float) -> np.ndarray:
     """A (h, w, channels) 8-bit image with this fault, whose severity runs from 0 to 1."""
     height, width = image.shape[:2]
-    pixels, noise = image.astype(np.float32), 1.0
+    pixels: np.ndarray = image.astype(np.float32)
+    noise = 1.0
     if fault == "dark":
         pixels, noise = pixels * 0.06**severity, 1 + 3 * severity
     elif fault == "fog":

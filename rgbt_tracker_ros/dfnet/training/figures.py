@@ -30,7 +30,7 @@ class Figure:
             palette[SLEEVES] += (palette[TOP] - palette[SLEEVES]) * min(rng.uniform(0.3, 3), 1)
         self._palette = palette.astype(np.float32)
         folds = sum(smooth_noise(rng, CANVAS, grain, 2) * rng.uniform(2, 22, 2) for grain in (7, 24))
-        self._folds = np.float32(folds)[..., [0, 0, 0, 1]]
+        self._folds = np.asarray(folds, np.float32)[..., [0, 0, 0, 1]]
 
     def pose(self, rng: np.random.Generator) -> tuple[np.ndarray, Box]:
         """B, G, R, warmth and opacity on the canvas, all premultiplied, and the figure's box there."""

@@ -223,7 +223,7 @@ class Trainer:
                 self._optimiser.load_state_dict(saved["optimiser"])
         if changed:
             raise ValueError(
-                f"{self._checkpoint} is of a run with {', '.join(changed)}; repeat that command to resume it, "
+                f"{self._checkpoint} is of a run with {', '.join(changed)}; repeat that command, "
                 "or choose another --output"
             )
         return saved["step"]
