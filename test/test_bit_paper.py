@@ -5,6 +5,7 @@ from scipy.io import savemat
 
 from rgbt_tracker_ros import create_tracker
 from rgbt_tracker_ros.bit.colour import colour_names, colour_table
+from rgbt_tracker_ros.bit.paper import matlab_grey
 from rgbt_tracker_ros.bit.texture import GABOR_SCALES, gabor_taps, texture
 from rgbt_tracker_ros.tracking.gradients import gradient_cells
 from scenes import Scene, walk
@@ -16,7 +17,7 @@ def vector_frame():
 
 
 def test_texture_matches_the_test_vector():
-    maps = texture(vector_frame()[13:53, 8:58], scales=5)
+    maps = texture(matlab_grey(vector_frame()[13:53, 8:58]), scales=5)
     assert maps.sum((1, 2, 3)) == pytest.approx([305.85, 328.41, 4.144, 0.01843, 8.23e-5], rel=1e-3)
     inner = [0.4, 0.2723, 0.1035, 0.2161, 0.3598, 0.1040, 0.0626, 0.0993, 0.4, 0.3677, 0.1661, 0.3155]
     corner = [0.0310, 0.2832, 0.2204, 0.2321, 0, 0, 0.4, 0.2326, 0.0310, 0.2832, 0.4, 0.4]

@@ -81,10 +81,14 @@ class BitPaper:
         width, height = self._window.tolist()
         left, top = self._centre + 1 - self._window // 2
         patch = view.sample(Box(left, top, width, height), (width, height))
-        maps = np.concatenate(texture(patch))
         if patch.ndim == 2:
-            return maps
-        return np.concatenate([maps, colour_names(shrink(patch, *self._shrink), self._table)])
+            return np.concatenate(texture(patch))
+        colours = colour_names(_shrink(patch, *self._shrink), self._table)
+        return np.concatenate([*texture(matlab_grey(patch)), colours])
+
+
+def matlab_grey(bgr: np.ndarray) -> np.ndarray:
+    return (bgr @ [0.114021, 0.587043, 0.298936] + 0.5).astype(np.uint8)
 
 
 def _bicubic_matrix(length: int, shrunk: int) -> np.ndarray:
@@ -98,7 +102,7 @@ def _bicubic_matrix(length: int, shrunk: int) -> np.ndarray:
     return matrix.T
 
 
-def shrink(patch: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _shrink(patch: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Apply both resize matrices as MATLAB does: the larger reduction first, rounding after each."""
     passes = sorted(enumerate((rows, columns)), key=lambda item: item[1].shape[0] / item[1].shape[1])
     for axis, matrix in passes:

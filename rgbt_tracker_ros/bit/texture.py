@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
 
 from rgbt_tracker_ros.tracking.gradients import gradient_cells
@@ -23,7 +22,6 @@ def gabor_taps(scale: int) -> np.ndarray:
 _KERNELS = [(gabor_taps(scale) / 255.0 ** (scale + 1)).astype(np.float32) for scale in range(5)]
 
 
-def texture(patch: np.ndarray, scales: int = 2) -> np.ndarray:
-    """The C1 maps of an 8-bit grey or BGR patch: (scales, 12, height // 4, width // 4)."""
-    grey = patch if patch.ndim == 2 else cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY)
+def texture(grey: np.ndarray, scales: int = 2) -> np.ndarray:
+    """The C1 maps of an 8-bit grey patch: (scales, 12, height // 4, width // 4)."""
     return np.stack([gradient_cells(grey, kernel) for kernel in _KERNELS[:scales]])

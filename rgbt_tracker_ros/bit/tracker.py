@@ -29,7 +29,7 @@ class BitAppearance:
     def _features(self, patch: np.ndarray) -> np.ndarray:
         shrunk = cv2.resize(patch, (self.cells, self.cells), interpolation=cv2.INTER_AREA)
         tone = colour_names(shrunk, self._table) if patch.ndim == 3 else shrunk[None] / np.float32(128)
-        return np.concatenate([*texture(patch), tone])
+        return np.concatenate([*texture(patch if patch.ndim == 2 else cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY)), tone])
 
     def start(self, patches: Sequence[np.ndarray | None], target: Box) -> None:
         pass

@@ -49,6 +49,13 @@ class View:
         gain = 255 / (high - low)
         return cv2.addWeighted(patch, gain, patch, 0, -low * gain, dtype=cv2.CV_8U)
 
+    def grey(self, region: Box, size: tuple[int, int]) -> np.ndarray:
+        return to_grey(self.sample(region, size))
+
+
+def to_grey(patch: np.ndarray) -> np.ndarray:
+    return patch if patch.ndim == 2 else cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY)
+
 
 @dataclass(frozen=True)
 class Frame:

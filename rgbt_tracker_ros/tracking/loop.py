@@ -5,73 +5,72 @@ from __future__ import annotations
 import numpy as np
 
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.geometry import Box, iou
 from rgbt_tracker_ros.result import Result, State, Weights
-from rgbt_tracker_ros.tracking import dense_filter, size_filter
 from rgbt_tracker_ros.tracking.appearance import Appearance
-from rgbt_tracker_ros.tracking.dense_filter import DenseFilter
+from rgbt_tracker_ros.tracking.motion import CameraMotion, Motion
+from rgbt_tracker_ros.tracking.search import Search
 from rgbt_tracker_ros.tracking.settings import TrackingSettings
-from rgbt_tracker_ros.tracking.size_filter import SizeFilter
+from rgbt_tracker_ros.tracking.target_model import TargetModel
 
-WINDOW = 4.0
-SQUASH = 0.25
-POWER = 2
-GROW = (1.0, 0.5)
-PRIOR = 1.5
+KEEP = 0.45
+RESUME = 0.55
+TAKE_BACK = 0.7
+FOLLOW = 0.3
+NUDGE = 0.3
+SURE = 0.8
+MARGIN = 0.1
 
 
 class TrackingLoop:
     def __init__(self, appearance: Appearance, settings: TrackingSettings) -> None:
-        self._appearance = appearance
-
-    def _patches(self, frame, box):
-        side = self._appearance.patch_side
-        window = Box.around(box.centre, box.size * side / self._target)
-        return [v and v.sample(window, (side, side)) for v in frame.views]
+        self._appearance, self._settings = appearance, settings
 
     def start(self, frame: Frame, box: Box) -> Result:
-        a = self._appearance
-        stretch = min(max((box.width / box.height) ** ((1 - SQUASH) / 2), 0.55), 1 / 0.55)
-        self._target = a.patch_side / WINDOW * np.array([stretch, 1 / stretch])
-        self._cell = a.patch_side / a.cells
-        patches = self._patches(frame, box)
-        a.start(patches, Box.around([a.patch_side / 2] * 2, self._target))
-        self._filters = [None if f is None else DenseFilter(f, self._target / self._cell) for f in a.describe(patches)]
-        self._sizes = [None if p is None else SizeFilter(p, self._target) for p in patches]
-        self._box, self._count = box, 0
-        return Result(box, State.TRACKING, 1.0, Weights(0.5, 0.5))
+        self._model = TargetModel(self._appearance, frame, box)
+        self._motion, self._camera, self._search = Motion(box), CameraMotion(), Search(box)
+        self._camera.shift(frame)
+        self._search.learn(frame, box)
+        self._stamp = self._seen = frame.stamp
+        self._state, self._lead, self._rival = State.TRACKING, None, 0.0
+        return Result(box, State.TRACKING, 1.0, Weights(*self._model.shares.tolist(), self._appearance.layer_weights()))
 
     def step(self, frame: Frame) -> Result:
-        a, box = self._appearance, self._box
-        patches = self._patches(frame, box)
-        features = a.describe(patches)
-        live = [c for c in (0, 1) if features[c] is not None and self._filters[c]]
-        if not live:
-            return Result(box, State.LOST, 0.0, Weights(0.0, 0.0))
-        responses = {c: self._filters[c].respond(features[c]) for c in live}
-        weights = np.zeros(2)
-        for c, r in responses.items():
-            weights[c] = (r.max() / (r.std() + 1e-9)) ** POWER + 1e-9
-        weights /= weights.sum()
-        fused = sum(weights[c] * responses[c] for c in live)
-        g = np.exp(-((np.arange(a.cells) - a.cells // 2) / (PRIOR * a.cells / WINDOW)) ** 2 / 2)
-        row, column = np.unravel_index((fused * np.outer(g, g))[1:-1, 1:-1].argmax(), (a.cells - 2,) * 2)
-        p = fused[row : row + 3, column : column + 3]
-        def vertex(l, m, r):
-            return np.clip((r - l) / (2 * max(2 * m - l - r, 1e-9)), -1, 1)
-        shift = np.array([column + vertex(*p[1]), row + vertex(*p[:, 1])]) + 1 - a.cells // 2
-        sizes = sum(weights[c] * self._sizes[c].respond(patches[c], shift * self._cell) for c in live)
-        steps = self._sizes[live[0]].fine[sizes.argmax(1)] * GROW
-        growth = np.exp(size_filter.STEP * steps @ size_filter.AXES)
-        self._box = Box.around(
-            np.clip(box.centre + shift * self._cell * box.size / self._target, 0, frame.size),
-            np.clip(box.size * growth, 4, frame.size),
-        )
-        self._count += 1
-        for c in live:
-            self._filters[c].remember(shift)
-            self._sizes[c].learn(steps)
-            if self._count % 2 == c:
-                self._filters[c].fit(dense_filter.STEPS)
-        a.learn(Box.around(a.patch_side / 2 + shift * self._cell, self._target * growth))
-        return Result(self._box, State.TRACKING, float(np.clip(p[1, 1], 0, 1)), Weights(*weights.tolist(), a.layer_weights()))
+        motion, model = self._motion, self._model
+        hidden = self._state != State.TRACKING
+        motion.predict(frame.stamp - self._stamp, self._camera.shift(frame), hidden)
+        self._stamp = frame.stamp
+        motion.box = Box.around(np.clip(motion.box.centre, -motion.box.size / 2, frame.size + motion.box.size / 2), motion.box.size)
+        unseen = frame.stamp - self._seen
+        sighting = self.last = model.look(frame, motion.box, motion.spread) if unseen <= self._settings.give_up_time else None
+        found = False
+        if sighting:
+            inside = sighting.box.share_inside(frame.size) > 0.3
+            found = inside and sighting.strength * sighting.prior**0.5 >= (RESUME if hidden else KEEP)
+            if not found:
+                model.lose_sight()
+                if sighting.strength * sighting.prior >= FOLLOW and unseen < self._settings.coast_time:
+                    motion.box = motion.box.moved(NUDGE * (sighting.box.centre - motion.box.centre))
+                place = self._lead or self._search.propose(frame, motion.box, motion.box.centre)
+                far = place and model.look(frame, place, 0.5)
+                lead, self._lead = self._lead, None
+                if far and far.strength >= max(TAKE_BACK, self._rival + MARGIN) and lead:
+                    sighting, found = far, True
+                    self._motion = motion = Motion(far.box)
+                    motion.predict(0, np.zeros(2), False)
+                elif far and far.strength >= RESUME and not lead:
+                    self._lead = far.box
+        if found:
+            trust = min((sighting.strength / SURE) ** 2, 1.0)
+            motion.correct(sighting.box, trust)
+            model.learn(frame, sighting, trust)
+            if sighting.strength > SURE:
+                self._search.learn(frame, sighting.box)
+            self._rival = max(self._rival * 0.99, sighting.rival)
+            self._seen, self._state, self._lead = frame.stamp, State.TRACKING, None
+        else:
+            gone = unseen > self._settings.coast_time or motion.box.share_inside(frame.size) < 0.3
+            self._state = State.LOST if gone else State.COASTING
+        shares = sighting.shares.tolist() if sighting else (0.0, 0.0)
+        confidence = float(np.clip(sighting.strength, 0, 1)) if sighting else 0.0
+        return Result(motion.box, self._state, confidence, Weights(*shares, self._appearance.layer_weights()), "" if found else "hidden")

@@ -8,8 +8,8 @@ import numpy as np
 from rgbt_tracker_ros.tracking.gradients import CELL, gradient_cells
 
 AREA = 600
-CONTEXT = 1.2
-STEP = 0.04
+CONTEXT = 1.0
+STEP = 0.1
 COUNT = 9
 RATE = 0.025
 SIGMA = 1.0
