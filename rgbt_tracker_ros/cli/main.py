@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import importlib
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -38,6 +39,7 @@ def build_parser(chosen: str) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = build_parser(words[0] if words else "").parse_args(words)
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # its warnings are about its own internals
     logging.basicConfig(format="%(levelname)s: %(message)s")
     # Unwinding on SIGTERM too removes partial files and stops worker processes.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -117,7 +117,7 @@ def _start(arguments: argparse.Namespace, parameters: dict[str, Any]) -> Start:
         raise ValueError(f"give the target with --box X,Y,W,H, as no label does: {error}") from None
     if at:
         raise ValueError("give --box too, for the frame that you start on")
-    return Start(sequence.first_box(labels, camera), labels.first[0], labels.stamped, camera)
+    return Start(sequence.first_box(labels, camera), labels.first[0], labels.stamped, camera, labels.source)
 
 
 def _box(values: Any, name: str) -> Box:
@@ -138,7 +138,7 @@ def _open_outputs(
         taken.add(path.resolve())
     writers: list[Callable[[Step], None]] = []
     if arguments.output:
-        if arguments.output.suffix.lower() not in {".csv", ".txt"}:
+        if arguments.output.suffix.lower() != ".csv":
             raise ValueError(f"--output writes a .csv file, not {arguments.output}; see --video and --bag")
         add_row = stack.enter_context(write_csv(arguments.output))
         writers.append(lambda step: add_row(step.number, step.stamp, step.result))

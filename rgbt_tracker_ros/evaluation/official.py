@@ -17,6 +17,31 @@ FOLDERS = {
     "rgbt234": "RGBT234/rgbt234_gt",
     "lasher": "LasHeR/lasher_gt",
 }
+ATTRIBUTE_NAMES = {
+    "AIV": "abrupt illumination variation",
+    "ARC": "aspect ratio change",
+    "BC": "background clutter",
+    "CM": "camera motion",
+    "DEF": "deformation",
+    "FL": "frame lost",
+    "FM": "fast motion",
+    "HI": "high illumination",
+    "HO": "heavy occlusion; hyaline in LasHeR",
+    "IPR": "in-plane rotation",
+    "IV": "illumination variation",
+    "LI": "low illumination",
+    "LR": "low resolution",
+    "MB": "motion blur",
+    "NO": "no occlusion",
+    "OCC": "occlusion",
+    "OPR": "out-of-plane rotation",
+    "OV": "out of view",
+    "PO": "partial occlusion",
+    "SA": "similar appearance",
+    "SV": "scale variation",
+    "TC": "thermal crossover",
+    "TO": "total occlusion",
+}
 
 
 def official_sequences(benchmark: str) -> list[LabelledSequence]:
@@ -45,7 +70,7 @@ def recognise(sequences: Sequence[LabelledSequence]) -> list[str]:
         if sequence.kind.layout not in {"rgbt234", "rgbt210"}:
             return sequence.kind.layout
         names = siblings[sequence.path.parent]
-        folders = " ".join(sequence.path.resolve().parts[-3:-1]).lower()
+        folders = re.findall(r"/([a-z]+\d*)", "/".join(["", *sequence.path.resolve().parts[-3:-1]]).lower())
         if "lasher" in folders or len(lasher.intersection(names)) > len(names) / 2:
             return "lasher"
         return "rgbt210" if "rgbt210" in folders else sequence.kind.layout

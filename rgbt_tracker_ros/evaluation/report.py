@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
+from rgbt_tracker_ros.evaluation.official import ATTRIBUTE_NAMES
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.summary import Figures
 from rgbt_tracker_ros.files import write_text
@@ -51,4 +52,13 @@ def write_html(path: Path, summary: Figures, runs: Mapping[str, Sequence[Outcome
     )
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     page = environment.get_template("report.html")
-    write_text(path, page.render(**summary, plots=plot_all(summary), pictures=pictures, all_rules=BENCHMARKS))
+    write_text(
+        path,
+        page.render(
+            **summary,
+            plots=plot_all(summary),
+            pictures=pictures,
+            all_rules=BENCHMARKS,
+            attribute_names=ATTRIBUTE_NAMES,
+        ),
+    )

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -97,7 +98,11 @@ def _track(
     job: Job, recording: Recording, labels: Labels, fingerprint: str
 ) -> tuple[np.ndarray, dict[int, bytes]]:
     contender = job.contender
-    start = Start(job.sequence.first_box(labels, contender.only), labels.first[0], labels.stamped)
+    start = Start(
+        job.sequence.first_box(labels, contender.only), labels.first[0], labels.stamped, None, labels.source
+    )
+    if contender.only == "thermal" and labels.boxes.shape[1] == 1 and all(recording.cameras):
+        _require_one_size(recording, labels)
     steps = replay(recording, contender.create(), contender.pipeline, start, contender.only)
     losses: dict[int, bytes] = {}
 
@@ -119,6 +124,15 @@ def _track(
     with atomic_path(job.path(".npz")) as scratch:  # last, as it marks the run finished
         np.savez(scratch, fingerprint=fingerprint, trace=trace, **pictures)  # type: ignore[arg-type]
     return trace, losses
+
+
+def _require_one_size(recording: Recording, labels: Labels) -> None:
+    frames = islice(recording.frames(), 100)
+    sizes = ({v.shape[:2], t.shape[:2]} for _, _, v, t in frames if v is not None and t is not None)
+    if len(next(sizes, ())) > 1:
+        raise ValueError(
+            f"{labels.source} is in visible pixels, so it cannot score a thermal image of another size"
+        )
 
 
 def _picture_losses(steps: Iterable[Step], labels: Labels, losses: dict[int, bytes]) -> Iterator[Step]:

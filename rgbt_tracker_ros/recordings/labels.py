@@ -12,6 +12,7 @@ import numpy as np
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.recordings.tables import Table, read_table
 
+POLYGON = "x y x2 y2 x3 y3 x4 y4"
 STAMP_TOLERANCE = 0.008  # s: covers stamps rounded to hundredths, and is under half a frame at 60 Hz
 
 
@@ -66,8 +67,8 @@ def read_labels(files: Sequence[Path], corners: bool = False, step: int = 1, pre
     }
     if key == "frame":
         faults["needs a whole frame number, from 0"] = (keys != keys.round()) | (keys < 0) | (keys > 1e9)
-    elif keys.min() > 1e15:  # no clock has that many seconds: these are ROS's nanoseconds
-        keys = keys / 1e9
+    elif 1e11 < keys.min() < 1e20:  # no clock has that many seconds: these are milli-, micro- or nanoseconds
+        keys = keys / 1000 ** np.ceil(np.log10(keys.min() / 1e11) / 3)
     for fault, rows in faults.items():
         if rows.any():
             raise ValueError(f"{files[0]}, line {table.lines[rows.argmax()]} {fault}")
@@ -83,17 +84,17 @@ def table_boxes(path: Path, table: Table, corners: bool = False) -> np.ndarray:
         boxes = table["x y w h"]
     elif table.has("cx cy w h"):
         boxes = np.hstack([table["cx cy"] - table["w h"] / 2, table["w h"]])
-    elif table.has("x y x2 y2") and values.shape[1] < 8:
-        boxes = np.hstack([table["x y"], table["x2 y2"] - table["x y"]])
-    elif values.shape[1] == 8 and not table.names:
-        points = values.reshape(-1, 4, 2)
+    elif table.has(POLYGON) or (values.shape[1] == 8 and not table.names):
+        points = (table[POLYGON] if table.names else values).reshape(-1, 4, 2)
         boxes = np.hstack([points.min(1), np.ptp(points, axis=1)])
+    elif table.has("x y x2 y2"):
+        boxes = np.hstack([table["x y"], table["x2 y2"] - table["x y"]])
     elif values.shape[1] == 4 and not table.names:
         boxes = np.hstack([values[:, :2], values[:, 2:] - values[:, :2]]) if corners else values
     else:
+        found = f"the columns {','.join(table.names)}" if table.names else f"{values.shape[1]} columns"
         raise ValueError(
-            f"{path} has {values.shape[1]} columns of numbers; give x,y,w,h alone, or a header such as "
-            "frame,x,y,w,h or stamp,x,y,w,h"
+            f"{path} has {found}; give x,y,w,h alone, or a header such as frame,x,y,w,h or stamp,x,y,w,h"
         )
     empty = np.isnan(boxes)
     broken = (empty.any(1) & ~empty.all(1)) | np.isinf(boxes).any(1)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import dataclasses
 import logging
 import time
+from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.pairing import Pair
@@ -18,6 +20,8 @@ from rgbt_tracker_ros.recordings.recording import MessageRecording, Recording
 from rgbt_tracker_ros.result import Result
 from rgbt_tracker_ros.tracker import Tracker
 
+T = TypeVar("T")
+READ_AHEAD = 4  # messages or frames
 ADVICE_EVERY = 15  # frames
 MAX_START_GAP = 0.5  # s between the stamp of a starting box and the frame that it is used on
 
@@ -29,6 +33,7 @@ class Start(NamedTuple):
     at: float = 0  # a frame's number, or its stamp in seconds if `stamped`
     stamped: bool = False
     camera: str | None = None  # whose image the box is in; by default the first that the recording has
+    source: object = "the command"  # of the box, for messages
 
 
 class Step(NamedTuple):
@@ -47,7 +52,9 @@ def replay(
     if not recording.cameras[camera]:
         raise ValueError(f"{recording.path} has no {CAMERAS[camera]} camera")
     # No box comes late, so no frames need keeping.
-    pipeline = Pipeline(tracker, dataclasses.replace(settings, buffer_time=0.0))
+    settings = dataclasses.replace(settings, buffer_time=0.0)
+    topics = getattr(recording, "topics", None)
+    pipeline = Pipeline(tracker, settings, topics) if topics else Pipeline(tracker, settings)
     tracker.warm_up()
     started, advised = False, set[str]()
     for number, pair in _pairs(recording, pipeline, 0 if start.stamped else int(start.at)):
@@ -58,7 +65,8 @@ def replay(
                 continue
             if start.stamped and stamp > start.at + MAX_START_GAP:
                 raise ValueError(
-                    f"{recording.path} has no frame near {start.at:.3f} s; the next is {stamp:.3f} s"
+                    f"{recording.path} has no frame near {start.at:.3f} s, where {start.source} starts; "
+                    f"the next is at {stamp:.3f} s"
                 )
             pipeline.start_when_ready(start.box, CAMERAS[camera])
             started = True
@@ -76,21 +84,33 @@ def replay(
         yield Step(number, stamp, output.result, latency, output)
     if not started:
         where = f"the stamp {start.at:.3f} s" if start.stamped else f"frame {start.at}"
-        raise ValueError(f"{recording.path} ends before {where}; it has {len(recording)} frames")
+        raise ValueError(
+            f"{recording.path} ends before {where}, where {start.source} starts; "
+            f"it has {len(recording)} frames"
+        )
 
 
 def _pairs(recording: Recording, pipeline: Pipeline, first: int) -> Iterator[tuple[int, Pair]]:
     """Numbered pairs. Those before `first` may be left out."""
     if not isinstance(recording, MessageRecording):
-        for number, stamp, visible, thermal in recording.frames(first):
+        for number, stamp, visible, thermal in _read_ahead(recording.frames(first)):
             yield number, pipeline.receive_together(visible, thermal, round(stamp * SECOND))
         return
-    for camera, is_info, message, arrival in recording.messages():
+    for camera, is_info, message, arrival in _read_ahead(recording.messages()):
         if is_info:
             pipeline.receive_info(camera, message)
         else:
             yield from ((pair.number, pair) for pair in pipeline.receive(camera, message, arrival))
     yield from ((pair.number, pair) for pair in pipeline.flush())
+
+
+def _read_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Read in another thread while the caller tracks. A fault is raised in its place in the order."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = deque(reader.submit(next, items, None) for _ in range(READ_AHEAD))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(reader.submit(next, items, None))
+            yield item
 
 
 def _log_advice(recording: Recording, advice: dict[str, str], advised: set[str], number: int) -> None:

@@ -15,6 +15,9 @@ from rgbt_tracker_ros.result import State
 MAX_BYTES = 64 * 2**20
 MAX_LINE = 10_000
 EMPTY_CELLS = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+SEPARATORS = ";|\t,"  # the comma comes last, because beside another separator it is a decimal mark
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]$)")  # but not a spreadsheet's error, such as #DIV/0!
+NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|nan", re.IGNORECASE)
 STATES = {state.name.lower(): float(state) for state in State}
 # Each column's name, then what else users call it.
 COLUMNS = {
@@ -28,7 +31,7 @@ COLUMNS = {
     "y2": "ymax bottom",
     "cx": "centerx centrex xcenter xcentre",
     "cy": "centery centrey ycenter ycentre",
-    "state": "",
+    **dict.fromkeys(("x3", "y3", "x4", "y4", "state"), ""),
 }
 NAMES = {alias: name for name, aliases in COLUMNS.items() for alias in (name, *aliases.split())}
 
@@ -54,15 +57,17 @@ def read_table(path: Path) -> Table:
     if "\0" in text:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8")
     header: dict[str, int] = {}
+    separators = SEPARATORS
     rows: list[list[float]] = []
     lines = []
     for number, line in enumerate(text.split("\n"), 1):
         try:
-            cells = _split(line)
-            if not any(cells) or (cells[0].startswith("#") and (rows or not _header(cells))):
+            cells, separator = _split(line, separators)
+            if not any(cells) or (rows and COMMENT.match(cells[0])):
                 continue
-            if not rows and _is_heading(cells):
-                header = _header(cells) or header
+            if not rows and (COMMENT.match(cells[0]) or _is_heading(cells, bool(header))):
+                if named := _header(cells):
+                    header, separators = named, (separator or ",") + SEPARATORS
                 continue
             if header:
                 cells += [""] * (max(header.values()) + 1 - len(cells))
@@ -82,20 +87,21 @@ def read_table(path: Path) -> Table:
     return Table(np.array(rows), list(header), lines)
 
 
-def _split(line: str) -> list[str]:
+def _split(line: str, separators: str) -> tuple[list[str], str | None]:
+    """The cells, and the first of these separators that the line has; spaces serve without one."""
     if len(line) > MAX_LINE:
         raise ValueError(f"longer than {MAX_LINE} characters; give one box a line")
-    # Commas come last, because beside another separator they are decimal marks.
-    for separator in (";", "|", "\t", ",", None):
+    line = line.replace(",\t", ",")
+    for separator in (*separators, None):
         if separator and separator in line:
             break
-    if separator == "\t" and ",\t" in line:
-        separator = ","
+    if separator == ";":  # what spreadsheets use where the comma is the decimal mark
+        line = line.replace(",", ".")
     if '"' in line:
         cells = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
     else:
         cells = line.split(separator)
-    return list(map(str.strip, cells))
+    return list(map(str.strip, cells)), separator
 
 
 def _header(cells: list[str]) -> dict[str, int]:
@@ -103,18 +109,19 @@ def _header(cells: list[str]) -> dict[str, int]:
     words = [re.sub(r"[(\[].*|[^a-z0-9]", "", cell.lower()) for cell in cells if cell != "#"]
     names = [word if NAMES.get(word) in words and word not in COLUMNS else NAMES.get(word) for word in words]
     header = {name: column for column, name in enumerate(names) if name in COLUMNS}
-    if len(header.keys() - {"frame", "stamp", "state"}) < 4:
+    if len(header.keys() - {"frame", "stamp", "state"}) < 3:
         return {}
     if twice := [name for name in header if names.count(name) > 1]:
         raise ValueError(f"two columns mean {twice[0]!r}; rename one")
     return header
 
 
-def _is_heading(cells: list[str]) -> bool:
-    """Whether text outweighs numbers. A damaged first row must not pass for a title."""
-    filled = [cell for cell in cells if cell.lower() not in EMPTY_CELLS]
-    numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?|nan", cell, re.IGNORECASE)) for cell in filled)
-    return numbers < min(len(filled), 3) and not (numbers and cells[0][:1].isdigit() and len(cells) > 3)
+def _is_heading(cells: list[str], under_header: bool) -> bool:
+    """Whether this is a title, a header or a row of units. A damaged first row must not pass for one."""
+    numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+    if under_header or not numbers:
+        return not numbers
+    return numbers < min(sum(map(bool, cells)), 3) and not (cells[0][:1].isdigit() and len(cells) > 3)
 
 
 def _number(cell: str) -> float:
@@ -125,6 +132,8 @@ def _number(cell: str) -> float:
             return math.nan
         if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
             raise ValueError(f"the comma in {cell!r} could mark decimals or thousands; use 1234.5") from None
+        if re.fullmatch(r"[-+]?\d{1,3}(,\d{3})+\.\d*", cell):
+            return float(cell.replace(",", ""))
         if re.fullmatch(r"[-+]?\d+,\d+", cell):
             return float(cell.replace(",", "."))
         raise ValueError(f"{cell[:40]!r} is not a number") from None
