@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
-from rgbt_tracker_ros.registry import TRACKERS
+from rgbt_tracker_ros.pipeline import PipelineSettings
+from rgbt_tracker_ros.registry import TRACKERS, setting_groups
 from rgbt_tracker_ros.settings import setting
 
 TRANSPORTS = ("auto", "raw", "compressed", "compressedDepth")
+POLICIES = ("auto", "best_effort", "reliable")
 
 
 @dataclass(frozen=True)
@@ -20,20 +22,25 @@ class StartupSettings:
     )
     autostart: bool = setting(True, "Configure and activate at once, without a lifecycle manager.")
     threads: int = setting(
-        0, "The most threads that the tracker computes on; 0 means 1 for BIT and 2 for DFNet.", low=0, high=256
+        0,
+        "The most threads that the tracker computes on; 0 means 1 for BIT and 2 for DFNet.",
+        low=0,
+        high=256,
     )
 
 
 @dataclass(frozen=True)
 class NodeSettings(StartupSettings):
     visible_transport: str = setting(
-        "auto", "The visible topic's form; auto takes raw images, or else compressed ones.", choices=TRANSPORTS
+        "auto",
+        "The visible topic's form; auto takes raw images, or else compressed ones.",
+        choices=TRANSPORTS,
     )
     thermal_transport: str = setting("auto", "The same for the thermal topic.", choices=TRANSPORTS)
     reliability: str = setting(
         "auto",
         "The QoS of the inputs; auto follows each publisher's.",
-        choices=("auto", "best_effort", "reliable"),
+        choices=POLICIES,
     )
     initial_box: tuple[float, ...] = setting(
         (), "x, y, width and height of a target, to start on the first frame or when this is set.", "px"
@@ -53,4 +60,22 @@ class NodeSettings(StartupSettings):
     def __post_init__(self) -> None:
         box = self.initial_box
         if box and (len(box) != 4 or min(box[2:]) <= 0):
-            raise ValueError(f"initial_box must be [x, y, width, height] with a size above 0, not {list(box)}")
+            raise ValueError(
+                f"initial_box must be [x, y, width, height] with a size above 0, not {list(box)}"
+            )
+
+
+@dataclass(frozen=True)
+class GroundStationSettings:
+    camera: str = setting("visible", "The camera to show and to draw on.", choices=CAMERAS)
+    transport: str = setting(
+        "auto", "The topic's form; auto takes compressed images, or else raw ones.", choices=TRANSPORTS
+    )
+    reliability: str = setting(
+        "auto", "The QoS of the images; best_effort suits a poor link.", choices=POLICIES
+    )
+
+
+def setting_groups_of_node(tracker: str) -> tuple[type, ...]:
+    """The dataclasses whose fields are the parameters of a node that runs this tracker."""
+    return NodeSettings, PipelineSettings, *setting_groups(tracker)

@@ -1,0 +1,127 @@
+# Every parameter with its default. Copy this file, and uncomment what you change.
+# /** makes it apply in any namespace. Write a list's numbers all with a point, or all without.
+/**:
+  ros__parameters:
+    use_sim_time: false
+
+    # ---- Nodes ----
+
+    ## The tracker; empty for the one that the executable is named after. (bit, bit-paper, dfnet, dfnet-
+    ## paper)
+    # tracker: ""
+
+    ## Configure and activate at once, without a lifecycle manager.
+    # autostart: true
+
+    ## The most threads that the tracker computes on; 0 means 1 for BIT and 2 for DFNet. (0 to 256)
+    # threads: 0
+
+    ## The visible topic's form; auto takes raw images, or else compressed ones. (auto, raw, compressed,
+    ## compressedDepth)
+    # visible_transport: "auto"
+
+    ## The same for the thermal topic. (auto, raw, compressed, compressedDepth)
+    # thermal_transport: "auto"
+
+    ## The QoS of the inputs; auto follows each publisher's. (auto, best_effort, reliable)
+    # reliability: "auto"
+
+    ## x, y, width and height of a target, to start on the first frame or when this is set. (px)
+    # initial_box: []
+
+    ## The image that initial_box and ~/init_detections are in. (visible, thermal)
+    # initial_camera: "visible"
+
+    ## The target is LOST after this long without images, or three frames if longer. (s; 0.05 or more)
+    # stale_time: 0.5
+
+    ## The target's real height, for ~/pose; 0 for no pose. (m; 0 or more)
+    # target_height: 0.0
+
+    ## Stands in for the visible camera's CameraInfo in ~/bearing and ~/pose. (deg; 0 to 170)
+    # horizontal_fov: 0.0
+
+    ## The highest rate of ~/debug_image. (Hz; 0.1 or more)
+    # debug_rate: 15.0
+
+    # ---- Pairing and starting ----
+
+    ## Largest stamp gap between partners; narrowed for fast cameras. (s; 0.001 to 10)
+    # pair_tolerance: 0.02
+
+    ## How long a visible frame waits for a partner that is due. (s; 0 to 10)
+    # pair_wait: 0.05
+
+    ## Without a partner, the other camera's image is used up to this age. (s; 0 to 10)
+    # max_image_age: 0.25
+
+    ## Added to thermal stamps before pairing. (s; -4e+09 to 4e+09)
+    # thermal_offset: 0.0
+
+    ## How long frames are kept for a box that comes late. (s; 0 or more)
+    # buffer_time: 3.0
+
+    ## The most memory that those frames may take. (bytes; 0 or more)
+    # buffer_bytes: 256000000
+
+    ## The most frames, evenly spaced, tracked between a late box and the present. (0 or more)
+    # catch_up_frames: 30
+
+    ## Classes of detection that may start a track; empty for any.
+    # detection_classes: []
+
+    ## The lowest score of a detection that may start a track. (0 or more)
+    # detection_score: 0.5
+
+    # ---- Only bit and dfnet ----
+
+    ## How long a hidden target is predicted before it is LOST. (s; 0 or more)
+    # coast_time: 1.0
+
+    ## How long a lost target is searched for. (s; 0 or more)
+    # give_up_time: 30.0
+
+    # ---- Only bit and bit-paper ----
+
+    ## A w2c.mat colour-names table; empty for the project's own.
+    # colour_table: ""
+
+    # ---- Only dfnet and dfnet-paper ----
+
+    ## cpu, cuda or cuda:N; auto takes a GPU if there is one, and warns if not.
+    # device: "auto"
+
+    ## The layers whose kernel mix follows the picture; the others mix half and half. (1 to 3)
+    # dynamic_layers: [1, 2, 3]
+
+    ## Seeds the sampling; one seed gives the same boxes on every run. (0 to 4.29497e+09)
+    # seed: 0
+
+    ## A weight file; empty for the package's own.
+    # weights: ""
+
+    ## On a GPU, run the convolutions in float16.
+    # half_precision: true
+
+    ## On a GPU, replay recorded kernels instead of launching each one.
+    # cuda_graphs: true
+
+    # ---- Only bit-paper ----
+
+    ## The published model, or one half of it: generative is S2 alone, discriminative is C2 alone. (hybrid,
+    ## generative, discriminative)
+    # model: "hybrid"
+
+    # ---- Only dfnet ----
+
+    ## Keep fine-tuning the classifier after the first frame.
+    # online_learning: true
+
+    # ---- Only dfnet-paper ----
+
+    ## How dfnet-paper fuses the cameras: by the paper's method, or by one of its four baselines. (dynamic,
+    ## pixel, feature, manet, ivfusenet)
+    # fusion: "dynamic"
+
+    ## The cameras to track with. (both, visible, thermal)
+    # cameras: "both"

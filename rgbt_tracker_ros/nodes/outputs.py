@@ -1,0 +1,161 @@
+"""Everything that the node publishes about the target. A topic without subscribers costs nothing."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+import math
+import time
+from typing import Any
+
+import cv2
+import numpy as np
+from rclpy.node import Node
+from rclpy.publisher import PublisherEventCallbacks
+from rclpy.qos_overriding_options import QoSOverridingOptions
+
+from rgbt_tracker_ros.cameras.images import CAMERAS, VISIBLE
+from rgbt_tracker_ros.cameras.lens import Lens
+from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
+from rgbt_tracker_ros.drawing import draw
+from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.messages import Messages
+from rgbt_tracker_ros.node_settings import NodeSettings
+from rgbt_tracker_ros.pipeline import Output
+from rgbt_tracker_ros.result import State, Weights
+
+HAS_VISION_MSGS = importlib.util.find_spec("vision_msgs") is not None
+TOPICS = {
+    "target": "rgbt_tracker_ros/msg/Target",
+    "fusion_weights": "rgbt_tracker_ros/msg/FusionWeights",
+    "bearing": "geometry_msgs/msg/Vector3Stamped",
+    "pose": "geometry_msgs/msg/PoseStamped",
+    "debug_image": "sensor_msgs/msg/Image",
+    "debug_image/compressed": "sensor_msgs/msg/CompressedImage",
+} | ({"detections": "vision_msgs/msg/Detection2DArray"} if HAS_VISION_MSGS else {})
+
+
+@functools.cache
+def message_class(name: str) -> Any:
+    module, _, kind = name.replace("/", ".").rpartition(".")
+    return getattr(importlib.import_module(module), kind)
+
+
+messages = Messages(message_class)
+
+
+def image_message(header: Any, image: np.ndarray) -> Any:
+    """A sensor_msgs/Image of a BGR, 8-bit or 16-bit array."""
+    encoding = "bgr8" if image.ndim == 3 else f"mono{8 * image.itemsize}"
+    height, width = image.shape[:2]
+    message = message_class("sensor_msgs/msg/Image")(
+        header=header, height=height, width=width, encoding=encoding, step=image.nbytes // height
+    )
+    message.data.frombytes(np.ascontiguousarray(image).data.cast("B"))  # assigning checks byte by byte
+    return message
+
+
+def compressed_message(header: Any, image: np.ndarray) -> Any:
+    """A sensor_msgs/CompressedImage: JPEG, or PNG for 16 bits."""
+    codec = "jpeg" if image.dtype == np.uint8 else "png"
+    message = message_class("sensor_msgs/msg/CompressedImage")(header=header, format=codec)
+    message.data.frombytes(cv2.imencode(f".{codec}", image)[1].tobytes())
+    return message
+
+
+class Outputs:
+    def __init__(self, node: Node, settings: NodeSettings) -> None:
+        self.settings = settings
+        self.advice: dict[str, str] = {}
+        self._node = node
+        self._frame_ids = ["", ""]
+        self._next_drawing = 0
+        self._publishers = {
+            name: node.create_publisher(
+                message_class(kind),
+                f"~/{name}",
+                1 if name.startswith("debug") else 10,
+                # Each default handler would be one more thing to wait on for every image.
+                event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
+                qos_overriding_options=QoSOverridingOptions.with_default_policies(),
+            )
+            for name, kind in TOPICS.items()
+        }
+
+    def close(self) -> None:
+        for publisher in self._publishers.values():
+            self._node.destroy_publisher(publisher)
+
+    def publish(self, output: Output) -> int:
+        """Returns when the target went out, on the arrival clock."""
+        header, result = output.pair.lead.message.header, output.result
+        self._publishers["target"].publish(messages.target(header, output.id, result))
+        published = time.monotonic_ns()
+        if self._wanted("fusion_weights"):
+            weights = result.weights if result else Weights(0.0, 0.0)
+            self._publishers["fusion_weights"].publish(messages.fusion_weights(header, weights))
+
+        # The box stays in the reference camera's frame while the other camera supplies the stamps.
+        for camera, shot in enumerate(output.pair.shots):
+            if shot:
+                self._frame_ids[camera] = shot.message.header.frame_id
+        framed = messages.header(stamp_of(header.stamp), self._frame_ids[output.reference])
+        if self._wanted("detections"):
+            self._publishers["detections"].publish(messages.detections(framed, output.id, result))
+        if result and result.state != State.LOST:
+            self._publish_geometry(framed, result.box, output)
+        if published >= self._next_drawing:
+            self._publish_picture(header, output, published)
+        return published
+
+    def _wanted(self, name: str) -> bool:
+        return name in self._publishers and self._publishers[name].get_subscription_count() > 0
+
+    def _publish_geometry(self, header: Any, box: Box, output: Output) -> None:
+        bearing, pose = self._wanted("bearing"), self._wanted("pose")
+        advice = {}
+        if pose and not self.settings.target_height:
+            pose, advice["pose"] = False, "~/pose has a subscriber but needs target_height, in metres"
+        lens = self._lens(output) if bearing or pose else None
+        if (bearing or pose) and lens is None:
+            advice["lens"] = (
+                f"~/bearing and ~/pose need a calibrated {CAMERAS[output.reference]}/camera_info"
+                f"{', or horizontal_fov' if output.reference == VISIBLE else ''}"
+            )
+        self.advice = advice
+        if lens is None:
+            return
+        points = box.centre + np.array([[0, 0], [0, -0.5], [0, 0.5]]) * box.height
+        centre, top, bottom = lens.undistort(points, output.size)
+        ray = np.append(centre, 1.0)
+        if not np.isfinite(ray).all():
+            return
+        if bearing:
+            self._publishers["bearing"].publish(messages.bearing(header, ray / np.linalg.norm(ray)))
+        if pose and bottom[1] > top[1]:
+            position = ray * self.settings.target_height / (bottom[1] - top[1])
+            self._publishers["pose"].publish(messages.pose(header, position, _facing_away(centre[0])))
+
+    def _lens(self, output: Output) -> Lens | None:
+        lens = output.pair.lenses[output.reference]
+        if lens is None and self.settings.horizontal_fov and output.reference == VISIBLE:
+            focal = 0.5 / math.tan(math.radians(self.settings.horizontal_fov) / 2)
+            return Lens((focal, focal * output.size[0] / output.size[1]), (0.5, 0.5))
+        return lens
+
+    def _publish_picture(self, header: Any, output: Output, now: int) -> None:
+        forms = {"debug_image": image_message, "debug_image/compressed": compressed_message}
+        wanted = list(filter(self._wanted, forms))
+        if wanted:
+            self._next_drawing = now + round(0.9 * SECOND / self.settings.debug_rate)  # allows for jitter
+            picture = draw(*output.images, output.result, caption=f"id {output.id}" if output.id else "")
+            for name in wanted:
+                self._publishers[name].publish(forms[name](header, picture))
+
+
+def _facing_away(x: float) -> tuple[float, float, float, float]:
+    """The quaternion, in an optical frame, of a level pose that heads along the ray (x, 0, 1)."""
+    half_yaw = -math.atan(x) / 2
+    plus, minus = (math.cos(half_yaw) + math.sin(half_yaw)) / 2, (math.cos(half_yaw) - math.sin(half_yaw)) / 2
+    return minus, -plus, plus, minus

@@ -1,0 +1,132 @@
+"""What exists while the node is active: the pipeline, its worker, and the topics in and out."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import cv2
+from rclpy.lifecycle import LifecycleNode
+from sensor_msgs.msg import CameraInfo, Image
+
+from rgbt_tracker_ros import Tracker, create_tracker
+from rgbt_tracker_ros.cameras.images import CAMERAS
+from rgbt_tracker_ros.cameras.pairing import MatcherFactory, NearestMatcher
+from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
+from rgbt_tracker_ros.messages import read_detections
+from rgbt_tracker_ros.nodes.inputs import Input, camera_topics
+from rgbt_tracker_ros.nodes.outputs import HAS_VISION_MSGS, Outputs, message_class
+from rgbt_tracker_ros.nodes.parameters import Configuration
+from rgbt_tracker_ros.nodes.worker import Worker
+from rgbt_tracker_ros.pipeline import Pipeline
+
+FRAME_WAIT = 0.5  # seconds that a box waits for a frame that may still be on its way
+
+
+class Session:
+    def __init__(
+        self, node: LifecycleNode, tracker: Tracker, configuration: Configuration, thread: ThreadPoolExecutor
+    ) -> None:
+        self.topics, info_topics = camera_topics(node)
+        self._settings, self._thread = configuration.node, thread
+        self._outputs = Outputs(node, self._settings)
+        pipeline = Pipeline(tracker, configuration.pipeline, (self.topics[0], self.topics[1]), _matcher())
+        self.worker = Worker(pipeline, self._outputs.publish, self._settings.stale_time)
+        self._images, self._others = {}, []
+        for camera, topic, info_topic in zip(CAMERAS, self.topics, info_topics, strict=True):
+            self._images[camera] = Input(node, topic, Image, functools.partial(self.worker.receive, camera))
+            self._others.append(
+                Input(node, info_topic, CameraInfo, functools.partial(pipeline.receive_info, camera))
+            )
+        if HAS_VISION_MSGS:
+            topic, kind = node.resolve_topic_name("~/init_detections"), "vision_msgs/msg/Detection2DArray"
+            self._others.append(Input(node, topic, message_class(kind), self._on_detections))
+        self.apply(configuration, start=True)
+        self.watch()
+        self._running: Future[None] = thread.submit(self.worker.run)
+
+    def close(self) -> None:
+        for source in (*self._images.values(), *self._others):
+            source.close()
+        self._pause()
+        if self.worker.latest and self.worker.latest.result:  # so that no consumer is left with a target
+            self._outputs.publish(replace(self.worker.latest, id=0, result=None))
+        self._outputs.close()
+
+    def watch(self) -> dict[str, str]:
+        """Follow the publishers, and return what is wrong outside the pipeline."""
+        for camera, source in self._images.items():
+            source.follow(self._settings.reliability, getattr(self._settings, f"{camera}_transport"))
+        for source in self._others:
+            source.follow()
+        sources = *self._images.values(), *self._others
+        return {source.topic: source.fault for source in sources if source.fault} | self._outputs.advice
+
+    def expects(self, stamp: int) -> bool:
+        """Whether the frame that a box belongs to may be about to arrive."""
+        newest = self.worker.pipeline.newest
+        if newest is None:
+            return True
+        return 0 < min(stamp - shot.stamp for shot in newest.shots if shot) < FRAME_WAIT * SECOND
+
+    def apply(self, configuration: Configuration, start: bool) -> None:
+        settings, pipeline = configuration.node, self.worker.pipeline
+        if start and settings.initial_box:
+            if pipeline.newest:
+                pipeline.start(settings.initial_box, settings.initial_camera)
+            else:  # no camera is named for the default, so that a thermal one alone will do
+                thermal = settings.initial_camera == "thermal"
+                pipeline.start_when_ready(settings.initial_box, "thermal" if thermal else None)
+        pipeline.settings = configuration.pipeline
+        self._settings = self._outputs.settings = settings
+        self.worker.stale_time = settings.stale_time
+        self.worker.refresh()
+
+    def reload(self, configuration: Configuration) -> Tracker:
+        self._pause()
+        try:
+            if self.worker.has_track:
+                raise ValueError("the tracker would have to be loaded again; call ~/reset first")
+            self.worker.pipeline.tracker = self._thread.submit(load_tracker, configuration).result()
+            return self.worker.pipeline.tracker
+        finally:
+            self._running = self._thread.submit(self.worker.run)
+
+    def _pause(self) -> None:
+        self.worker.stop()
+        self._running.result()
+
+    def _on_detections(self, message: Any) -> None:
+        camera, stamp = self._settings.initial_camera, stamp_of(message.header.stamp)
+        if self.worker.pipeline.start_from_detections(read_detections(message), camera, stamp):
+            self.worker.refresh()
+
+
+def _matcher() -> MatcherFactory:
+    if importlib.util.find_spec("message_filters") is None:
+        return NearestMatcher
+    from rgbt_tracker_ros.nodes.matcher import SynchronizerMatcher
+
+    return SynchronizerMatcher
+
+
+def load_tracker(configuration: Configuration) -> Tracker:
+    _limit_threads(configuration.node.threads or (2 if "dfnet" in configuration.tracker_name else 1))
+    tracker = create_tracker(configuration.tracker_name, **configuration.tracker)
+    tracker.warm_up()
+    return tracker
+
+
+def _limit_threads(count: int) -> None:
+    """The variables reach the libraries that are yet to load, torch among them."""
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = str(count)
+    cv2.setNumThreads(count)
+    if importlib.util.find_spec("threadpoolctl"):  # rosdep does not install it
+        from threadpoolctl import threadpool_limits
+
+        threadpool_limits(count)

@@ -1,0 +1,139 @@
+"""The lifecycle node behind bit_node and dfnet_node: a shell of topics and services around the pipeline."""
+
+from __future__ import annotations
+
+import gc
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import rclpy.task
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from std_srvs.srv import Trigger
+
+from rgbt_tracker_ros import Tracker
+from rgbt_tracker_ros.cameras.stream import stamp_of
+from rgbt_tracker_ros.messages import read_box
+from rgbt_tracker_ros.nodes.diagnostics import Diagnostics
+from rgbt_tracker_ros.nodes.parameters import Configuration, declare_parameters
+from rgbt_tracker_ros.nodes.session import FRAME_WAIT, Session, load_tracker
+from rgbt_tracker_ros.srv import InitTarget
+
+SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+WATCH_PERIOD = 0.2  # seconds between looks at the publishers and the faults
+
+
+class TrackerNode(LifecycleNode):
+    """Configuring loads the model and cleaning up frees it. Only an active node subscribes and publishes."""
+
+    def __init__(self, default_tracker: str, **options: Any) -> None:
+        super().__init__("rgbt_tracker", **options)
+        self.configuration = declare_parameters(self, default_tracker, self._reconfigure)
+        self._failure = ""  # why the model could not be loaded
+        self._tracker: Tracker | None = None
+        self._session: Session | None = None
+        self._offered: list[Any] = []
+        # The model is loaded, warmed up and run on one thread, since CUDA and OpenMP keep state for each.
+        self._thread = ThreadPoolExecutor(1, "tracking")
+        self._diagnostics = Diagnostics(self)
+        self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
+        self.create_timer(WATCH_PERIOD, self._watch, clock=self._steady)
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.get_logger().info(f"loading {self.configuration.tracker_name}")
+        try:
+            self._tracker, self._failure = self._thread.submit(load_tracker, self.configuration).result(), ""
+        except Exception as error:  # rclpy would swallow it
+            self._failure = f"cannot load {self.configuration.tracker_name}: {error}"
+            self.get_logger().error(self._failure)
+            return FAILURE
+        waits = ReentrantCallbackGroup()
+        self._offered = [
+            self.create_service(InitTarget, "~/init_target", self._init_target, callback_group=waits),
+            self.create_service(Trigger, "~/reset", self._reset),
+        ]
+        return SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._tracker is not None
+        try:
+            self._session = Session(self, self._tracker, self.configuration, self._thread)
+        except Exception as error:  # a bad qos_overrides value, say
+            self._failure = f"cannot activate: {error}"
+            self.get_logger().error(self._failure)
+            return FAILURE
+        self.get_logger().info(f"ready on {' and '.join(self._session.topics)}")
+        return SUCCESS
+
+    def on_deactivate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
+        if self._session:
+            self._session.close()
+            self._session = None
+        return SUCCESS
+
+    def on_cleanup(self, state: LifecycleState | None) -> TransitionCallbackReturn:
+        self.on_deactivate(state)
+        while self._offered:
+            self.destroy_service(self._offered.pop())
+        self._tracker = None
+        gc.collect()
+        return SUCCESS
+
+    on_shutdown = on_error = on_cleanup
+
+    def destroy_node(self) -> None:
+        self.on_deactivate(None)
+        self._thread.shutdown()
+        super().destroy_node()
+
+    def _watch(self) -> None:
+        if self._session:
+            self._diagnostics.report(self._session.worker, self._session.watch(), self._session.topics)
+        else:
+            self._diagnostics.report_inactive(self._failure)
+
+    def _reconfigure(self, new: Configuration, names: set[str]) -> None:
+        if self._tracker and new.tracker != self.configuration.tracker:
+            if self._session:
+                self._tracker = self._session.reload(new)
+            else:
+                self._tracker = self._thread.submit(load_tracker, new).result()
+        if self._session:
+            self._session.apply(new, start="initial_box" in names)
+        self.configuration = new
+
+    async def _init_target(self, request: Any, response: Any) -> Any:
+        stamp, give_up = stamp_of(request.stamp), time.monotonic() + FRAME_WAIT
+        while self._session and self._session.expects(stamp) and time.monotonic() < give_up:
+            await self._sleep(0.01)
+        try:
+            if not self._session:
+                raise ValueError("the node is not active; activate it first")
+            pipeline = self._session.worker.pipeline
+            response.id = pipeline.start(read_box(request.box), request.camera or "visible", stamp)
+            response.success, response.message = True, f"following target {response.id}"
+            self._session.worker.refresh()
+            self.get_logger().info(response.message)
+        except ValueError as error:
+            response.message = str(error)
+            self.get_logger().warning(f"a box was refused: {error}")
+        return response
+
+    def _reset(self, request: Any, response: Any) -> Any:
+        if self._session:
+            self._session.worker.pipeline.reset()
+            self._session.worker.refresh()
+        response.success, response.message = True, "there is no target now"
+        return response
+
+    async def _sleep(self, seconds: float) -> None:
+        done = rclpy.task.Future()
+
+        def ring() -> None:
+            self.destroy_timer(timer)
+            done.set_result(None)
+
+        timer = self.create_timer(seconds, ring, clock=self._steady)
+        await done

@@ -1,0 +1,45 @@
+"""A real node whose tracker says when it works, and has a fault: altered_node.py FAULT ROS_ARGUMENTS."""
+
+import sys
+import threading
+import time
+
+from rgbt_tracker_ros import Tracker
+from rgbt_tracker_ros.nodes.main import main
+
+
+def before(name, action):
+    original = getattr(Tracker, name)
+
+    def altered(tracker, *arguments, **options):
+        if name == "warm_up" or warm.is_set():
+            action(*arguments)
+        result = original(tracker, *arguments, **options)
+        if name == "warm_up":
+            warm.set()
+        return result
+
+    setattr(Tracker, name, altered)
+
+
+def say(word):
+    return lambda *_: print(f"{word} on {threading.current_thread().name}", flush=True)
+
+
+def run_out_of_memory_on_black(visible, *_):
+    if not visible.any():
+        raise MemoryError("the GPU has run out of memory")
+
+
+warm = threading.Event()
+FAULTS = {
+    "none": {},
+    "slow": {"init": lambda *_: time.sleep(2), "update": lambda *_: time.sleep(0.1)},
+    "stuck": {"init": lambda *_: time.sleep(600)},
+    "memory": {"update": run_out_of_memory_on_black},
+}
+
+if __name__ == "__main__":
+    for name, action in [*FAULTS[sys.argv[1]].items(), ("warm_up", say("warm_up")), ("init", say("init"))]:
+        before(name, action)
+    sys.exit(main("bit"))
