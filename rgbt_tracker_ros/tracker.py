@@ -194,7 +194,7 @@ def as_box(box: Any) -> Box:
         raise ValueError(f"a box must be finite, not {tuple(checked)}")
     if min(checked.width, checked.height) < MIN_BOX_SIDE:
         raise ValueError(
-            f"the box is {checked.width:g}x{checked.height:g}; each side must be at least {MIN_BOX_SIDE} pixels"
+            f"the box is {checked.width:g}x{checked.height:g}; each side needs {MIN_BOX_SIDE} pixels or more"
         )
     return checked
 

@@ -46,13 +46,15 @@ def _decode_raw(message: Any) -> np.ndarray:
         return _decode_nv24(message)
     if encoding in _SEMIPLANAR:
         if width % 2 or height % 2:
-            raise ValueError(f"{encoding} needs an even width and height, not {width}x{height}")
+            raise ValueError(
+                f"{encoding} needs an even width and height, not {width}x{height}; check the driver"
+            )
         return cv2.cvtColor(_rows(message, "u1", height * 3 // 2, width, 1), _SEMIPLANAR[encoding])
     if encoding not in _PACKED:
         return _decode_with_cv_bridge(message)
     depth, channels, conversion = _PACKED[encoding]
     if channels == 2 and width % 2:
-        raise ValueError(f"{encoding} needs an even width, not {width}")
+        raise ValueError(f"{encoding} needs an even width, not {width}; check the camera driver")
     image = _rows(message, depth, height, width, channels)
     return image if conversion is None else cv2.cvtColor(image, conversion)
 

@@ -119,15 +119,15 @@ class Pairer:
         stream = self.streams[camera]
         stream.note_stamp(stamp)
         time, stamped = self._time_of(camera, stamp, arrival)
-        shot, jumps = Shot(message, stamp, arrival, time), stream.jumps
+        shot = Shot(message, stamp, arrival, time)
         if not stream.admit(shot, stamped):
             return pairs
-        if stream.jumps > jumps:
+        if stream.restarted:
             if camera == VISIBLE:
                 pairs += [self._release() for _ in range(len(self._waiting))]
             else:
                 self._thermal.clear()
-        self._renew_matcher(stream.jumps > jumps)
+        self._renew_matcher(stream.restarted)
         if camera == VISIBLE:
             self._thermal_leads = False
             self._unclaimed.clear()

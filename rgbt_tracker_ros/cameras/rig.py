@@ -75,7 +75,7 @@ class Rig:
         drawn_on = self.reference if drawn_on is None else drawn_on
         self.anchor = drawn_on if self.cameras[drawn_on].image is not None else 1 - drawn_on
         self._register()
-        if self.registration and self._settings.estimate_registration and (views := self._whole_views()):
+        if self.registration and self._settings.estimate_registration and (views := self.whole_views()):
             self.registration.estimate_now(*views)
         self.rebase()
         box = box if drawn_on == self.reference else box.mapped(np.linalg.inv(self.into_image[drawn_on]))
@@ -87,7 +87,7 @@ class Rig:
         self._register()
         if self.registration:
             if self._settings.estimate_registration:
-                self.registration.advance(self._whole_views, now)
+                self.registration.advance(self.whole_views, now)
             if self.registration.mapping is not before:
                 other = 1 - self.anchor
                 self.into_image[other] = self._across(self.anchor) @ self.into_image[self.anchor]
@@ -146,7 +146,7 @@ class Rig:
         mapping = self.registration.mapping
         return mapping if camera == VISIBLE else np.linalg.inv(mapping)
 
-    def _whole_views(self) -> tuple[View, View] | None:
+    def whole_views(self) -> tuple[View, View] | None:
         """Both pictures, if they are new and so of one instant."""
         if any(camera.health != Health.OK or camera.repeated for camera in self.cameras):
             return None

@@ -43,7 +43,8 @@ class Stream:
         self.history: deque[tuple[int, int, int]] = deque(maxlen=32)  # arrival, stamp, time
         self.received = 0
         self.overtaken = 0  # messages dropped for arriving after a later one
-        self.jumps = 0
+        self.restarted = False  # whether the last time did not follow on from the one before
+        self.jumps = 0  # restarts that the stamps caused
         self.last_jump = (0, 0)  # arrival, size
         self.unstamped = 0  # messages in a row whose stamp was zero or stood still
         self._gaps: deque[int] = deque(maxlen=5)
@@ -70,16 +71,17 @@ class Stream:
     def admit(self, shot: Shot, stamped: bool) -> bool:
         """Record the shot, counting a jump in time. False if it was overtaken and must be dropped."""
         if self.history:
-            arrival, _, time = self.history[-1]
+            arrival, stamp, time = self.history[-1]
             step = shot.time - time
             if stamped and -JUMP_BACK < step < 0 and not self._just_dropped:
                 self._just_dropped = True
                 self.overtaken += 1
                 return False
-            if step < (0 if stamped else -JUMP_BACK) or step > shot.arrival - arrival + JUMP_AHEAD:
+            self.restarted = not (0 if stamped else -JUMP_BACK) <= step <= shot.arrival - arrival + JUMP_AHEAD
+            if self.restarted and stamped and abs(shot.stamp - stamp - step) < JUMP_BACK:
                 self.jumps += 1
                 self.last_jump = (shot.arrival, step)
-            elif step > 0:
+            elif step > 0 and not self.restarted:
                 self._gaps.append(step)
         self._just_dropped = False
         self.history.append((shot.arrival, shot.stamp, shot.time))

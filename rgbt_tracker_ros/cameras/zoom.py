@@ -36,6 +36,9 @@ def find_zoom(before: np.ndarray, after: np.ndarray, stretch: float = 1.0) -> np
         return (score if parts[0].std() > 0 else 0.0), maps[1] @ shift @ np.linalg.inv(maps[0])
 
     score, change = max((compare(np.array([zoom, zoom * stretch])) for zoom in _ZOOMS), key=lambda c: c[0])
-    if score < 0.75 or 1 - score > 0.4 * (1 - compare(np.ones(2))[0]):
+    # A jolt, or something entering at the side, leaves the middle of the picture to be found at its old size.
+    middle = images[0][size[1] // 5 : -size[1] // 5, size[0] // 5 : -size[0] // 5]
+    unzoomed = cv2.matchTemplate(images[1], middle, cv2.TM_CCOEFF_NORMED).max()
+    if score < 0.75 or 1 - score >= 0.5 * (1 - unzoomed):
         return None
     return scaling(size, (1, 1)) @ change @ scaling((1, 1), size)

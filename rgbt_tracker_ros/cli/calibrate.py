@@ -1,0 +1,123 @@
+"""rgbt-tracker calibrate: the mapping between the cameras, from ordinary video."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from rgbt_tracker_ros.cameras.alignment import CONVINCING, Match, Pairs, Sketch, align, finish
+from rgbt_tracker_ros.cameras.calibration import Calibration
+from rgbt_tracker_ros.cameras.images import grey, scaling, size_of, warped
+from rgbt_tracker_ros.cameras.registration import first_guesses
+from rgbt_tracker_ros.cameras.rig import CameraSettings, Rig
+from rgbt_tracker_ros.cameras.view import View
+from rgbt_tracker_ros.cli import options
+from rgbt_tracker_ros.files import atomic_path
+from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.recordings import open_recording
+
+if TYPE_CHECKING:
+    from rgbt_tracker_ros.recordings import Recording
+
+# How the thermal camera may be mounted: degrees of roll, and whether its picture is mirrored.
+MOUNTINGS = [
+    (0, False),
+    (5, False),
+    (-5, False),
+    (10, False),
+    (-10, False),
+    (180, False),
+    (0, True),
+    (180, True),
+]
+OVERLAY_WIDTH = 960
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "recording", type=Path, help="a bag, a sequence folder, or the visible camera's video"
+    )
+    parser.add_argument("thermal", type=Path, nargs="?", help="the thermal video or folder of images")
+    parser.add_argument("--output", type=Path, default=Path("calibration.json"), help="default: %(default)s")
+    parser.add_argument("--overlay", type=Path, help="a picture to check it by; default: OUTPUT as .png")
+    parser.add_argument("--frames", type=options.positive, default=12, help="how many pairs to use")
+    options.add_topic_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    overlay = arguments.overlay or arguments.output.with_suffix(".png")
+    if overlay.resolve() == arguments.output.resolve() or not cv2.haveImageWriter(str(overlay)):
+        raise ValueError(f"the overlay {overlay} needs a name of its own that ends in .png or .jpg")
+    recording = open_recording(arguments.recording, arguments.thermal, topics=options.topics(arguments))
+    pairs, views = _collect(recording, arguments.frames)
+    match = _find_mapping(pairs)
+    if match.evidence < CONVINCING:
+        raise ValueError(
+            f"the two cameras' pictures do not match (evidence {match.evidence:.1f}, and {CONVINCING:g} is "
+            "needed); record a few seconds by day, standing still, with buildings, trees or people in view"
+        )
+    visible, thermal = (sketch.size for sketch in pairs[0])
+    with atomic_path(overlay) as scratch:
+        scratch.write_bytes(cv2.imencode(overlay.suffix, _overlay(*views, match.mapping))[1].tobytes())
+        Calibration(visible, thermal, match.mapping).save(arguments.output)
+    x, y, width, height = Box(0, 0, *thermal).mapped(np.linalg.inv(match.mapping))
+    print(
+        f"The {thermal[0]}x{thermal[1]} thermal image covers {width:.0f}x{height:.0f} pixels at ({x:.0f}, "
+        f"{y:.0f}) of the {visible[0]}x{visible[1]} visible one (evidence {match.evidence:.0f}, from "
+        f"{len(pairs)} pairs).\nCheck that the green thermal edges in {overlay} lie on the visible ones, "
+        f"then set calibration to {arguments.output.resolve()}"
+    )
+
+
+def _collect(recording: Recording, count: int) -> tuple[Pairs, tuple[View, View]]:
+    """Sketches of usable pairs spread over the recording, and the last such pair in full."""
+    pairs: list[tuple[Sketch, Sketch]] = []
+    last, due, rig = None, 0.0, Rig(CameraSettings())
+    for images in recording.frames():
+        rig.take((images.visible, images.thermal), (None, None), images.number)
+        if images.number >= due and (views := rig.whole_views()):
+            if last and [size_of(view.image) for view in views] != [sketch.size for sketch in pairs[0]]:
+                raise ValueError(f"an image's size changes at frame {images.number}; record at one size")
+            pairs.append((Sketch.of(views[0]), Sketch.of(views[1])))
+            last, due = views, images.number + len(recording) / count
+            if len(pairs) == count:
+                break
+    if last is None:
+        raise ValueError(f"{recording.path} has no frame with a picture from both cameras")
+    return pairs, last
+
+
+def _find_mapping(pairs: Pairs) -> Match:
+    visible, thermal = pairs[0]
+    grid = size_of(thermal.image)
+    best = Match(np.eye(3), 0.0)
+    for angle, mirrored in MOUNTINGS:
+        turn = np.vstack([cv2.getRotationMatrix2D((grid[0] / 2, grid[1] / 2), angle, 1), [0, 0, 1]])
+        if mirrored:
+            turn = turn @ [[-1, 0, grid[0]], [0, 1, 0], [0, 0, 1]]
+        upright = [(first, Sketch(warped(second.image, turn, grid), second.size)) for first, second in pairs]
+        mapping, evidence = finish(align(upright, first_guesses(visible.size, thermal.size)))
+        if evidence > best.evidence:
+            best = Match(scaling(grid, thermal.size) @ turn @ scaling(thermal.size, grid) @ mapping, evidence)
+        if evidence > 2.5 * CONVINCING:
+            break
+    return best
+
+
+def _overlay(visible: View, thermal: View, mapping: np.ndarray) -> np.ndarray:
+    """The thermal image's edges and outline in green, over the visible image."""
+    width, height = size_of(visible.image)
+    whole, size = Box(0, 0, width, height), (OVERLAY_WIDTH, max(1, OVERLAY_WIDTH * height // width))
+    picture = cv2.cvtColor(grey(visible.sample(whole, size)), cv2.COLOR_GRAY2BGR)
+    heat = cv2.GaussianBlur(View(thermal.image, mapping, thermal.levels).sample(whole, size), (0, 0), 2)
+    white = np.full(thermal.image.shape, 255, np.uint8)
+    seen = warped(white, mapping @ scaling(size, (width, height)), size, cv2.BORDER_CONSTANT) > 127
+    slopes = np.abs(cv2.Sobel(heat, cv2.CV_32F, 1, 0)) + np.abs(cv2.Sobel(heat, cv2.CV_32F, 0, 1))
+    strong = float(np.percentile(slopes[seen], 90))
+    edges = seen & (cv2.Canny(heat, strong, 1.5 * strong) > 0)
+    picture[edges | (cv2.Canny(seen.astype(np.uint8) * 255, 100, 100) > 0)] = (0, 255, 0)
+    return picture

@@ -1,0 +1,158 @@
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+from scenes import Scene, walk
+
+from rgbt_tracker_ros import Box, State, create_tracker
+from rgbt_tracker_ros.cameras.status import Health
+from rgbt_tracker_ros.cameras.stream import SECOND
+from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.pipeline import Detection, Pipeline, PipelineSettings
+
+SCENE = Scene()
+FRAMES = [SCENE.render(walk(number, 5)) for number in range(30)]
+
+
+def stamp(number):
+    return 100 * SECOND + number * SECOND // 30
+
+
+def make(**settings):
+    return Pipeline(create_tracker("bit"), PipelineSettings(**settings), ("/rgb", "/ir"))
+
+
+def receive(pipeline, number, images=None):
+    cameras = zip(("visible", "thermal"), images or FRAMES[number], strict=True)
+    return [
+        pair
+        for name, image in cameras
+        for pair in pipeline.receive(name, image, stamp(number), stamp(number))
+    ]
+
+
+def play(pipeline, numbers):
+    return [pipeline.process(pair) for number in numbers for pair in receive(pipeline, number)]
+
+
+def test_the_pipeline_gives_the_python_api_s_boxes():
+    pipeline, tracker = make(), create_tracker("bit")
+    assert pipeline.start_when_ready(walk(0)) == 1
+    expected = [tracker.init(*FRAMES[0], walk(0)), *(tracker.update(*images) for images in FRAMES[1:15])]
+    assert np.allclose([output.result.box for output in play(pipeline, range(15))], [r.box for r in expected])
+
+
+def test_a_box_on_an_old_frame_starts_there_and_catches_up():
+    pipeline = make()
+    assert {(output.id, output.result) for output in play(pipeline, range(25))} == {(0, None)}
+    assert pipeline.start(walk(9, 5), stamp=stamp(9)) == 1
+    with pytest.raises(ValueError, match=r"stamp 70\.800 .*holds 100\.000 to 100\.800.*buffer_time"):
+        pipeline.start(walk(0), stamp=stamp(24) - 30 * SECOND)
+    (output,) = play(pipeline, [25])
+    assert output.id == 1
+    assert iou(output.result.box, walk(25, 5)) > 0.7
+
+
+def test_catching_up_is_bounded(monkeypatch):
+    pipeline, stamps = make(catch_up_frames=4), []
+    play(pipeline, range(10))
+    update = pipeline.tracker.update
+    monkeypatch.setattr(pipeline.tracker, "update", lambda *given: stamps.append(given[2]) or update(*given))
+    pipeline.start(walk(0), stamp=stamp(0))
+    play(pipeline, [10])
+    assert np.allclose(stamps, np.arange(2, 11, 2) / 30)
+
+
+def test_the_buffer_keeps_to_its_bytes():
+    pipeline = make(buffer_bytes=5 * sum(image.nbytes for image in FRAMES[0]))
+    play(pipeline, range(20))
+    with pytest.raises(ValueError, match=r"holds 100\.500 to 100\.633"):
+        pipeline.start(walk(0), stamp=stamp(5))
+
+
+def test_a_box_may_be_drawn_on_the_thermal_image():
+    pipeline = make()
+    receive(pipeline, 0, (FRAMES[0][0], cv2.resize(FRAMES[0][1], (320, 240), interpolation=cv2.INTER_AREA)))
+    pipeline.start((150, 100, 20, 30), "thermal")
+    result = pipeline.process(pipeline.newest).result
+    assert np.allclose(result.box, walk(0), atol=1.5)
+    assert np.allclose(result.thermal_box, (150, 100, 20, 30))
+
+
+def test_a_thermal_camera_alone_takes_the_default_box():
+    pipeline = make()
+    with pytest.raises(ValueError, match="no image has arrived on /rgb or /ir"):
+        pipeline.start(walk(0))
+    pipeline.receive("thermal", FRAMES[0][1], 0, stamp(0))
+    (pair,) = pipeline.flush()
+    pipeline.start(walk(0), "visible")
+    output = pipeline.process(pair)
+    assert (output.reference, output.size, output.result.weights.thermal) == (1, (640, 480), 1)
+
+
+def test_a_bad_box_or_frame_leaves_the_track_alone():
+    pipeline = make()
+    pipeline.start_when_ready(walk(0))
+    play(pipeline, range(3))
+    with pytest.raises(ValueError, match="0x0"):
+        pipeline.start((300, 200, 0, 0))
+    short = SimpleNamespace(encoding="bgr8", width=640, height=480, step=1920, is_bigendian=0, data=bytes(9))
+    output = pipeline.process(*receive(pipeline, 3, (short, FRAMES[3][1])))
+    assert (output.id, output.result.state, output.result.weights.thermal) == (1, State.TRACKING, 1)
+    status = pipeline.status(stamp(3))
+    assert (status.visible.health, status.visible.broken, status.thermal.health) == (
+        Health.BROKEN,
+        1,
+        Health.OK,
+    )
+    assert status.advice["visible broken"].startswith("/rgb: 9 bytes")
+    play(pipeline, [4])
+    assert not pipeline.status(stamp(4)).advice
+
+
+def test_a_box_given_in_advance_waits_for_a_picture():
+    pipeline = make()
+    pipeline.start_when_ready(walk(1, 5))
+    assert pipeline.process(*receive(pipeline, 0, [0 * image for image in FRAMES[0]])).result is None
+    assert "blank" in pipeline.start_error
+    assert play(pipeline, [1])[0].result.box == walk(1, 5)
+    assert not pipeline.start_error
+
+
+def test_skipped_pairs_are_counted_and_never_decoded():
+    pipeline = make()
+    unreadable = SimpleNamespace(format="jpeg", data=b"")
+    for number in range(5):
+        receive(pipeline, number, (unreadable, unreadable))
+    play(pipeline, [5])
+    status = pipeline.status(stamp(5))
+    assert (status.pairs, status.dropped, status.visible.broken, status.skew) == (6, 5, 0, 0)
+    assert status.thermal.rate == pytest.approx(30)
+    assert "nothing is published" in pipeline.status(stamp(100)).advice["visible silent"]
+
+
+def test_detections_are_filtered_and_leave_a_healthy_track_alone():
+    pipeline, elsewhere = make(detection_classes=("person",)), Box(50, 50, 40, 40)
+    play(pipeline, [0])
+    unwanted = [Detection(elsewhere, "car", 0.99), Detection(elsewhere, "person", 0.4)]
+    assert pipeline.start_from_detections(unwanted) is None
+    off_image = Detection(Box(900, 0, 40, 40), "person", 0.95)
+    wanted = [Detection(elsewhere, "person", 0.6), Detection(walk(0), "person", 0.9), off_image]
+    assert pipeline.start_from_detections([*unwanted, *wanted]) == 1
+    assert iou(play(pipeline, [1])[0].result.box, walk(1, 5)) > 0.7
+    assert pipeline.start_from_detections(wanted) is None
+    for number in range(2, 50):
+        output = pipeline.process(*receive(pipeline, number, [0 * image for image in FRAMES[0]]))
+    assert output.result.state == State.LOST
+    receive(pipeline, 50, FRAMES[0])
+    assert pipeline.start_from_detections(wanted) == 2
+
+
+@pytest.mark.parametrize("stage", ["init", "update"])
+def test_a_reset_during_the_work_wins(monkeypatch, stage):
+    pipeline = make()
+    work = getattr(pipeline.tracker, stage)
+    monkeypatch.setattr(pipeline.tracker, stage, lambda *given: pipeline.reset() or work(*given))
+    pipeline.start_when_ready(walk(0))
+    assert {(output.id, output.result) for output in play(pipeline, range(4))[1:]} == {(0, None)}
