@@ -212,8 +212,6 @@ def test_a_live_node_gives_the_boxes_of_a_replay(made):
         rig.connect()
         for number, seconds, visible, thermal in recording.frames():
             stamp = round(seconds * SECOND)
-            if number == 0:
-                rig.greet(visible, thermal, stamp)
             rig.send(visible, thermal, stamp)
             target = rig.target_at(stamp)
             if number == 0:

@@ -51,6 +51,13 @@ def test_too_few_labels_and_a_damaged_image_are_named(tmp_path):
         list(open_recording(tmp_path).frames())
 
 
+def test_a_lone_camera_is_known_by_its_name(tmp_path):
+    write_sequence(tmp_path)
+    assert open_recording(tmp_path / "infrared").cameras == (False, True)
+    assert open_recording(tmp_path / "visible").cameras == (True, False)
+    assert open_recording(tmp_path / "visible", tmp_path / "infrared").cameras == (True, True)
+
+
 def write_ramp(path, rate, count):
     """A video whose brightness tells the time: 100 a second."""
     with write_video(path, rate) as append:

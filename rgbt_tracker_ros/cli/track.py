@@ -72,6 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
     expected = arguments.frames or (None if start.stamped else len(recording) - start.at)
 
+    rate = recording.rate
     states: Counter[State] = Counter()
     fault: BaseException | None = None
     with ExitStack() as stack:
@@ -88,7 +89,7 @@ def run(arguments: argparse.Namespace) -> None:
                 raise
             fault = error  # the frames before a damaged one, or before Ctrl-C, are worth keeping
     frames = states.total()
-    speed = frames / recording.rate / (time.perf_counter() - began)
+    speed = frames / rate / (time.perf_counter() - began)
     tally = ", ".join(f"{count} {state.name.lower()}" for state, count in sorted(states.items()))
     print(f"{frames} frames ({tally}) at {speed:.1f} times real time")
     for path in filter(None, (arguments.output, arguments.video, arguments.bag)):

@@ -24,11 +24,15 @@ from rgbt_tracker_ros.evaluation.trace import trace_of, write_csv
 from rgbt_tracker_ros.files import atomic_path
 from rgbt_tracker_ros.geometry import Box, iou
 from rgbt_tracker_ros.recordings import LabelledSequence, Labels, Recording
+from rgbt_tracker_ros.recordings.folders import IMAGE_SUFFIXES
 from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE
+from rgbt_tracker_ros.recordings.layouts import BAG_SUFFIXES
 from rgbt_tracker_ros.recordings.replay import MAX_START_GAP, Start, Step, replay
+from rgbt_tracker_ros.recordings.videos import VIDEO_SUFFIXES
 from rgbt_tracker_ros.result import Result, State
 
 HELD, SLIPPED = 0.4, 0.1  # IoU: a track is lost when it falls from above the first to below the second
+MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | BAG_SUFFIXES | {".zstd"}
 MAX_LOSSES = 3  # pictures for each run
 
 
@@ -171,10 +175,8 @@ def _fingerprint(job: Job, labels: Labels) -> str:
     """Changes with whatever could change the boxes: settings, the files that they name, data and code."""
     contender, path = job.contender, job.sequence.path
     named = [Path(value) for value in contender.settings.values() if isinstance(value, str) and value]
-    ours = job.output.resolve()
-    files = [
-        f for f in (path, *sorted(path.rglob("*")), *named) if f.is_file() and ours not in f.resolve().parents
-    ]
+    media = (file for file in sorted(path.rglob("*")) if file.suffix.lower() in MEDIA_SUFFIXES)
+    files = [file for file in (path, *media, *named) if file.is_file()]
     inputs = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     facts = contender, job.benchmark, job.max_frames, job.sequence.topics, inputs, _code_digest()
     return hashlib.sha256(repr(facts).encode() + labels.keys.tobytes() + labels.boxes.tobytes()).hexdigest()

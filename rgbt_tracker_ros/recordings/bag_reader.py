@@ -29,8 +29,6 @@ class BagReader:
         reader: Any = rosbag1.Reader if self._is_ros1 else rosbag2.Reader
         with self._reporting("cannot be opened"):
             self._readers = [stack.enter_context(reader(part)) for part in parts]
-        span = max(r.end_time for r in self._readers) - min(r.start_time for r in self._readers)
-        self.duration = span / 1e9  # s
         self.types: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
         for connection in (c for reader in self._readers for c in reader.connections if c.msgcount):

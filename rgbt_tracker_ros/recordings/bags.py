@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -33,9 +35,14 @@ class Bag:
             raise ValueError(f"{self.path}: {error}") from None
         self.cameras = self.topics[0] is not None, self.topics[1] is not None
         self._lead = self.topics[0] or self.topics[1] or ""
-        self.rate = round((len(self) - 1) / reader.duration, 2) if len(self) > 1 and reader.duration else 0
-        if not 0.1 < self.rate < 1000:
-            self.rate = DEFAULT_RATE
+
+    @cached_property
+    def rate(self) -> float:
+        """By the first stamps, or by the arrivals if those stand still."""
+        first = islice(self.reader.read([self._lead]), 16)
+        times = [(stamp_of(message.header.stamp), arrival) for _, arrival, message in first]
+        periods = np.median(np.diff(times, axis=0), axis=0) if len(times) > 1 else ()
+        return next((round(SECOND / p, 2) for p in periods if SECOND / 1000 < p < 10 * SECOND), DEFAULT_RATE)
 
     def __len__(self) -> int:
         """Thermal frames add to this while the visible camera is silent."""

@@ -25,7 +25,7 @@ def open_recording(
     thermal: str | os.PathLike[str] | None = None,
     topics: tuple[str | None, str | None] = (None, None),
 ) -> Recording:
-    """A bag, a sequence folder or a video. With `thermal`, each is one camera's video or folder of images."""
+    """A bag, a sequence folder, or one camera's video or folder of images; `thermal` is then the other's."""
     path = Path(path)
     other = None if thermal is None else Path(thermal)
     for given in (path, other):
@@ -35,7 +35,9 @@ def open_recording(
         from rgbt_tracker_ros.recordings.bags import Bag
 
         return Bag(open_bag(path), *topics)
-    cameras = (path, other) if other or path.is_file() else camera_sources(path)
+    cameras = (path, other) if other else camera_sources(path)
+    if not any(cameras) and (path.is_file() or list_images(path)):
+        cameras = (None, path) if path.stem.lower() in THERMAL_NAMES else (path, None)
     sources = [source for source in cameras if source]
     if not sources:
         raise ValueError(f"{path} is not a recording: expected {EXPECTED}")
