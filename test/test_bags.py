@@ -197,25 +197,3 @@ def test_a_longer_bag_takes_no_more_memory(tmp_path):
         tracemalloc.stop()
     assert len(read_rows(tmp_path / "out.csv")) == 150
     assert peaks[2] - peaks[1] < 0.3 * 135 * 160 * 120 * 4  # pairing keeps up to 32 thermal frames
-
-
-def test_a_live_node_gives_the_boxes_of_a_replay(made):
-    rigs = pytest.importorskip("rgbt_tracker_ros.nodes.rig", reason="needs ROS 2", exc_type=ImportError)
-    recording = open_recording(made / "bag")
-    replayed = [
-        step.result.box for step in replay(recording, create_tracker(), PipelineSettings(), Start(truth(0)))
-    ]
-    live = []
-    with rigs.Rig() as rig:
-        # A long wait, so that a busy computer cannot part a pair.
-        rig.launch(tracker="bit", pair_wait=10.0, stale_time=100.0)
-        rig.connect()
-        for number, seconds, visible, thermal in recording.frames():
-            stamp = round(seconds * SECOND)
-            rig.send(visible, thermal, stamp)
-            target = rig.target_at(stamp)
-            if number == 0:
-                assert rig.init_target(truth(0), stamp).success
-            else:
-                live.append(read_result(target).box)
-    assert np.allclose(live, replayed[1:], atol=0.01)

@@ -144,3 +144,11 @@ def test_an_experiment_prints_our_figures_beside_the_published_ones(tmp_path, ca
     )
     printed = capsys.readouterr().out
     assert re.search(r"model=hybrid +1.000 / 0.\d+ +0.817", printed) and "The data differs" in printed
+
+
+def test_otb_runs_count_pixels_from_one_as_bits_authors_did(data, tmp_path, no_html):
+    options = "--tracker", "bit-paper", "--colour-table", data / "colour_names/w2c.mat"
+    assert command("evaluate", data / "otb/Football1", "--output", tmp_path, *options) == 0
+    files = tmp_path / "bit-paper/Football1.txt", data / "bit_results/Football1.txt"
+    ours, published = (np.loadtxt(file, delimiter=",")[1:] for file in files)
+    assert np.allclose(ours[:, :2] + ours[:, 2:] / 2, published[:, :2] + published[:, 2:] / 2)

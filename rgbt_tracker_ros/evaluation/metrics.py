@@ -27,6 +27,7 @@ class Rules:
     trusts_first_row: bool = True  # otherwise the label stands in for it
     gtot: bool = False  # errors must be below the threshold, frames are pooled, and success is a trapezoid
     lasher: bool = False  # its toolkit's handling of empty results and labels
+    origin: int = 0  # the labels' coordinate for the image's left and top edges
     skips_absent: bool = False  # frames without the target are scored for honesty, not for accuracy
 
 
@@ -36,7 +37,7 @@ BENCHMARKS = {
     "rgbt234": Rules("RGBT234"),
     "lasher": Rules("LasHeR", cameras=1, trusts_first_row=False, lasher=True),
     "vtuav": Rules("VTUAV"),
-    "otb": Rules("OTB", cameras=1, whole_pixels=False, trusts_first_row=False),
+    "otb": Rules("OTB", cameras=1, whole_pixels=False, trusts_first_row=False, origin=1),
     "own": Rules("one-pass", whole_pixels=False, skips_absent=True),
 }
 

@@ -7,7 +7,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -17,6 +17,7 @@ import numpy as np
 
 from rgbt_tracker_ros.drawing import draw
 from rgbt_tracker_ros.evaluation.contenders import Contender
+from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
 from rgbt_tracker_ros.evaluation.official import attributes
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.result_files import write_results
@@ -102,9 +103,9 @@ def _track(
     job: Job, recording: Recording, labels: Labels, fingerprint: str
 ) -> tuple[np.ndarray, dict[int, bytes]]:
     contender = job.contender
-    start = Start(
-        job.sequence.first_box(labels, contender.only), labels.first[0], labels.stamped, None, labels.source
-    )
+    origin = BENCHMARKS[job.benchmark].origin
+    box = job.sequence.first_box(labels, contender.only).moved(-origin)
+    start = Start(box, labels.first[0], labels.stamped, source=labels.source)
     if contender.only == "thermal" and labels.boxes.shape[1] == 1 and all(recording.cameras):
         _require_one_size(recording, labels)
     steps = replay(recording, contender.create(), contender.pipeline, start, contender.only)
@@ -112,8 +113,9 @@ def _track(
 
     def rows() -> Iterator[tuple[int, float, Result, float]]:
         for count, step in enumerate(_picture_losses(steps, labels, losses), 1):
-            append(step.number, step.stamp, step.result)
-            yield step.number, step.stamp, step.result, step.latency
+            result = replace(step.result, box=step.result.box.moved(origin))
+            append(step.number, step.stamp, result)
+            yield step.number, step.stamp, result, step.latency
             labelled = (step.stamp if labels.stamped else step.number) < labels.keys[-1]
             # VTUAV's toolkit wants rows for the frames after the last label too.
             if count == job.max_frames or not (labelled or job.benchmark == "vtuav"):
