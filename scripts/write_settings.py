@@ -36,11 +36,11 @@ def allowed(setting):
         return ", ".join(filter(None, setting.choices))
     if math.isfinite(setting.low):
         return (
-            f"{setting.low:g} to {setting.high:g}"
+            f"{setting.low:.10g} to {setting.high:.10g}"
             if math.isfinite(setting.high)
-            else f"{setting.low:g} or more"
+            else f"{setting.low:.10g} or more"
         )
-    return f"up to {setting.high:g}" if math.isfinite(setting.high) else ""
+    return f"up to {setting.high:.10g}" if math.isfinite(setting.high) else ""
 
 
 def reference():
@@ -48,8 +48,9 @@ def reference():
         "# Settings",
         "",
         "Each setting is a ROS parameter and a launch argument. The trackers' settings are also keyword",
-        "arguments of `create_tracker`, and `rgbt-tracker track` takes all but the nodes' own. An unknown name or",
-        "a value out of range is refused. [nodes.md](nodes.md#parameters) says which can change while a node runs.",
+        "arguments of `create_tracker`, and `rgbt-tracker track` takes all but the nodes' own. An unknown",
+        "name or a value out of range is refused. [nodes.md](nodes.md#parameters) says which can change",
+        "while a node runs.",
         "",
         f"This page and `config/tracker.yaml` are written by `{COMMAND}`.",
     ]

@@ -9,7 +9,6 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS 2; scripts/run provides it")
 pytest.importorskip("rgbt_tracker_ros.msg", reason="needs the built interfaces; scripts/run builds them")
 
-from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import GetParameters, SetParameters
@@ -84,23 +83,6 @@ class Bench(Rig):
 
     def change(self, transition):
         return self.call("change_state", ChangeState, transition=Transition(label=transition)).success
-
-    def diagnosis(self, condition=lambda status: True, part="tracker"):
-        """The next status of this part of the node that meets the condition."""
-        if not hasattr(self, "_diagnostics"):
-            self._diagnostics = self.listen("/diagnostics", DiagnosticArray)
-        self._diagnostics.clear()
-        name = f"{self.namespace}/rgbt_tracker: {part}"
-
-        def find():
-            statuses = (status for array, _ in self._diagnostics for status in array.status)
-            return next((status for status in statuses if status.name == name and condition(status)), None)
-
-        return self.wait(find, "a diagnosis")
-
-
-def figures(status):
-    return {pair.key: pair.value for pair in status.values}
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from live import PATIENT, figures, frame_of, overlap, rig, stamp  # noqa: F401
+from live import PATIENT, frame_of, overlap, rig, stamp  # noqa: F401
 
 import numpy as np
 import pytest
@@ -15,6 +15,7 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from rgbt_tracker_ros.cameras.stream import SECOND
 from rgbt_tracker_ros.nodes.outputs import compressed_message, messages
+from rgbt_tracker_ros.nodes.rig import figures
 
 
 def small(rig, frame):

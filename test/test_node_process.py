@@ -1,8 +1,10 @@
 """A node in its own process: parameters, lifecycle and signals."""
 
 import os
+import runpy
 import signal
 import time
+from pathlib import Path
 
 from live import ALTERED_NODE, PATIENT, overlap, rig, stamp  # noqa: F401
 
@@ -108,3 +110,11 @@ def test_signals_end_the_node_cleanly(rig, fault, signals):
         os.kill(rig.process.pid, number)
     assert rig.process.wait(30) == 0
     assert "rror" not in rig.log
+
+
+def test_a_short_spell_of_chaos(rig):
+    script = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "node_endurance.py")
+    chaos = script["Chaos"](rig, seed=1, events_a_frame=0.8)
+    chaos.round(frames=120)
+    assert chaos.counts["recoveries"] == 1
+    assert chaos.counts["messages checked"] > 40

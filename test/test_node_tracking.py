@@ -4,7 +4,7 @@ import csv
 import sys
 from pathlib import Path
 
-from live import ALTERED_NODE, PATIENT, figures, frame_of, overlap, rig, stamp  # noqa: F401
+from live import ALTERED_NODE, PATIENT, frame_of, overlap, rig, stamp  # noqa: F401
 
 import numpy as np
 import pytest
@@ -19,6 +19,7 @@ from rgbt_tracker_ros.cameras.decoding import decode
 from rgbt_tracker_ros.cli.main import main
 from rgbt_tracker_ros.messages import read_box
 from rgbt_tracker_ros.nodes.outputs import message_class, messages
+from rgbt_tracker_ros.nodes.rig import figures
 from rgbt_tracker_ros.recordings import find_sequences
 from rgbt_tracker_ros.recordings.recording import Images
 

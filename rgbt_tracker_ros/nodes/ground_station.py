@@ -167,7 +167,7 @@ def _run(link: Link, running: Callable[[], bool]) -> None:
 
     def tick() -> None:
         root.after(10, tick if running() else root.destroy)
-        for _ in range(8):  # take all that has come, so that only the newest image is drawn
+        for _ in range(4):  # more than one, to keep up with a fast tracker
             executor.spin_once(0)
         window.refresh()
 
@@ -177,7 +177,11 @@ def _run(link: Link, running: Callable[[], bool]) -> None:
 
 def main() -> int:
     with ros_process() as running:
-        _run(Link(), running)
+        link = Link()
+        try:
+            _run(link, running)
+        finally:
+            link.input.close()
     return 0
 
 

@@ -13,6 +13,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.nodes.parameters import given_parameters
+from rgbt_tracker_ros.nodes.reader import Reader
 
 DEPTH = 5  # messages; enough to ride out a pause of this process
 COMPRESSED = ("compressed", "compressedDepth")
@@ -33,7 +34,10 @@ def camera_topics(node: Node) -> tuple[list[str], list[str]]:
 
 
 class Input:
-    """One subscription, renewed by `follow` whenever its publishers call for another kind."""
+    """One subscription, renewed by `follow` whenever its publishers call for another kind.
+
+    The callback runs on the subscription's own thread.
+    """
 
     def __init__(
         self, node: Node, topic: str, message_class: Any, callback: Callable[[Any], None], prefer: str = "raw"
@@ -41,12 +45,24 @@ class Input:
         self.topic = topic
         self.fault = ""  # why a publisher cannot be heard
         self._node, self._class, self._callback, self._prefer = node, message_class, callback, prefer
-        self._subscription: Any = None
+        self._reader: Reader | None = None
+        self._last_look: tuple[str, str, int] = ("", "", 0)
         # Reliable comes first: a best-effort reader loses large images, fragment by fragment.
         self._form = topic, message_class, ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE
 
     def follow(self, reliability: str = "auto", transport: str = "auto") -> None:
         sources = self._sources(transport)
+        before, self._last_look = (
+            self._last_look,
+            (reliability, transport, self._reader.received if self._reader else 0),
+        )
+        if (
+            before[:2] == self._last_look[:2]
+            and before[2] < self._last_look[2]
+            and self._form[:2] == sources[0]
+        ):
+            self.fault = ""
+            return  # messages are flowing, and asking the graph would hold up the tracker
         offers = {source: self._offers(*source) for source in sources}
         source = next(
             (s for s in sources if offers[s]), self._form[:2] if self._form[:2] in sources else None
@@ -61,12 +77,13 @@ class Input:
         if offers[source] and self._class is CameraInfo:  # which some drivers publish once only
             latched = all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers[source])
             durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
-        if self._subscription is None or self._form != (*source, policy, durability):
+        if self._reader is None or self._form != (*source, policy, durability):
             self._form = *source, policy, durability
-            self._subscribe()
+            self.close()
+            self._reader = self._subscribe()
 
         self.fault = ""
-        if lossy and self._subscription.qos_profile.reliability == ReliabilityPolicy.RELIABLE:
+        if lossy and self._reader.subscription.qos_profile.reliability == ReliabilityPolicy.RELIABLE:
             self.fault = (
                 f"{source[0]} is silent because its QoS reliability is best_effort and this node is set to "
                 "reliable; set reliability to auto"
@@ -77,9 +94,9 @@ class Input:
             )
 
     def close(self) -> None:
-        if self._subscription is not None:
-            self._node.destroy_subscription(self._subscription)
-            self._subscription = None
+        if self._reader:
+            self._reader.close()
+            self._reader = None
 
     def _sources(self, transport: str) -> list[tuple[str, Any]]:
         """The topics and types that would do, best first."""
@@ -100,14 +117,14 @@ class Input:
         publishers = self._node.get_publishers_info_by_topic(topic)
         return [p.qos_profile for p in publishers if p.topic_type.endswith(f"/{message_class.__name__}")]
 
-    def _subscribe(self) -> None:
-        self.close()
+    def _subscribe(self) -> Reader:
         topic, message_class, reliability, durability = self._form
         given = given_parameters(self._node)
         overridden = [
             k for k in QoSPolicyKind if f"qos_overrides.{topic}.subscription.{k.name.lower()}" in given
         ]
-        self._subscription = self._node.create_subscription(
+        return Reader(
+            self._node,
             message_class,
             topic,
             self._callback,

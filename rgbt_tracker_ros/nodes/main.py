@@ -69,6 +69,7 @@ def main(default_tracker: str) -> int:
     with ros_process() as running:
         node = TrackerNode(default_tracker)
         logging.getLogger("rgbt_tracker_ros").addHandler(RosLog(node))
+        logging.getLogger("rgbt_tracker_ros.tracker").disabled = True  # the diagnostics log its advice
         try:
             if node.configuration.node.autostart:
                 for transition in (node.trigger_configure, node.trigger_activate):

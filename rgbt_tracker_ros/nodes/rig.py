@@ -17,6 +17,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import rclpy
 import yaml
+from ament_index_python import get_package_share_directory
+from diagnostic_msgs.msg import DiagnosticArray
 from lifecycle_msgs.srv import GetState
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile
@@ -46,10 +48,15 @@ class Rig:
             os.environ["ROS_LOCALHOST_ONLY"] = "1"
         for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
             os.environ.pop(name, None)
+        profiles = (
+            Path(get_package_share_directory("rgbt_tracker_ros")) / "config" / "fastdds_large_images.xml"
+        )
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profiles))
         self.domain = 20 + secrets.randbelow(80)
         self.namespace = f"/rig_{secrets.token_hex(4)}"
         self.cameras: dict[str, Any] = {}
         self._clients: dict[str, Any] = {}
+        self._diagnostics: list[Heard] | None = None
         self._exits = ExitStack()
         self._folder = Path(self._exits.enter_context(tempfile.TemporaryDirectory()))
         (self._folder / "log").touch()
@@ -77,15 +84,22 @@ class Rig:
     def log(self) -> str:
         return (self._folder / "log").read_text(errors="replace")
 
+    def usage(self) -> tuple[float, int]:
+        """The node's CPU seconds so far, and its resident bytes. Linux only."""
+        assert self.process is not None
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        ticks = int(fields[11]) + int(fields[12])
+        return ticks / os.sysconf("SC_CLK_TCK"), int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
+
     def spawn(self, command: Sequence[str]) -> subprocess.Popen[bytes]:
         """Run a command in this rig's domain, until the rig closes."""
         variables = os.environ | {"ROS_DOMAIN_ID": str(self.domain), "ROS_LOG_DIR": str(self._folder)}
+        del variables["FASTRTPS_DEFAULT_PROFILES_FILE"]  # which is for the cameras
         with (self._folder / "log").open("ab") as log:
             process = subprocess.Popen(
                 command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
-        self._exits.enter_context(process)
-        self._exits.callback(process.send_signal, signal.SIGINT)  # which `ros2 launch` passes on
+        self._exits.callback(_end, process)
         return process
 
     def launch(self, program: Sequence[str] = (), arguments: Sequence[str] = (), **parameters: Any) -> None:
@@ -144,20 +158,38 @@ class Rig:
 
         return self.wait(find, "a target", timeout)
 
-    def call(self, service: str, kind: Any, **fields: Any) -> Any:
-        """The response of one of the node's services."""
+    def client(self, service: str, kind: Any) -> Any:
+        """A client, ready for use, of one of the node's services or of one with an absolute name."""
         if service not in self._clients:
             name = service if service.startswith("/") else f"rgbt_tracker/{service}"
             self._clients[service] = self.node.create_client(kind, name)
+            self.wait(self._clients[service].service_is_ready, f"the service {service}", START_TIME)
             self._settle()
-        self.wait(self._clients[service].service_is_ready, f"the service {service}", START_TIME)
-        future = self._clients[service].call_async(kind.Request(**fields))
+        return self._clients[service]
+
+    def call(self, service: str, kind: Any, **fields: Any) -> Any:
+        client = self.client(service, kind)
+        self.wait(client.service_is_ready, f"the service {service}")
+        future = client.call_async(kind.Request(**fields))
         self.wait(future.done, f"an answer from {service}", START_TIME)
         return future.result()
 
     def init_target(self, box: Iterable[float], stamp: int = 0, camera: str = "visible") -> Any:
         moment = messages.header(stamp).stamp
         return self.call("init_target", InitTarget, box=messages.box(box), camera=camera, stamp=moment)
+
+    def diagnosis(self, condition: Callable[[Any], object] = lambda _: True, part: str = "tracker") -> Any:
+        """The next DiagnosticStatus of this part of the node that meets the condition."""
+        if self._diagnostics is None:
+            self._diagnostics = self.listen("/diagnostics", DiagnosticArray)
+        heard, name = self._diagnostics, f"{self.namespace}/rgbt_tracker: {part}"
+        heard.clear()
+
+        def find() -> Any:
+            statuses = (status for array, _ in heard for status in array.status)
+            return next((status for status in statuses if status.name == name and condition(status)), None)
+
+        return self.wait(find, "a diagnosis")
 
     def spin(self, seconds: float) -> None:
         end = time.monotonic() + seconds
@@ -185,3 +217,17 @@ class Rig:
         self.wait(lambda: any(question.done() for question in questions), "the node's answer", START_TIME)
         self.node.destroy_timer(again)
         self.node.destroy_client(client)
+
+
+def figures(status: Any) -> dict[str, str]:
+    """The values of a DiagnosticStatus."""
+    return {pair.key: pair.value for pair in status.values}
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.send_signal(signal.SIGINT)  # which, unlike SIGTERM, `ros2 launch` passes on
+    try:
+        process.wait(15)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
