@@ -3,6 +3,7 @@
     python benchmarks/misalignment.py DATA/rgbt [--tracker bit] [--only REGEX]
 
 The thermal video is made 16-bit, half the size and 9 Hz, and put off by 10% in scale and by 20 pixels.
+In the last column it is upside down instead, so that no mapping is found.
 Each target is run forwards from its first and its middle label, and backwards from its last.
 The figures are success: the area under the IoU curve.
 """
@@ -56,7 +57,7 @@ def measure(tracker, frames, labels):
     scores = []
     for numbers, fault in zip(runs, FAULTS, strict=True):
         clean = [frames[number] for number in numbers]
-        inputs = clean, spoil(clean, *fault), [(visible, None) for visible, _ in clean]
+        inputs = clean, spoil(clean, *fault), [(v, None) for v, _ in clean], [(v, t[::-1]) for v, t in clean]
         scores.append([success(tracker, each, numbers, labels) for each in inputs])
     return np.mean(scores, 0)
 
@@ -70,7 +71,7 @@ def main():
     logging.disable(logging.WARNING)
 
     tracker, rows, loaded = create_tracker(arguments.tracker), [], None
-    print(f"{'target':36}{'clean':>10}{'spoilt':>10}{'visible':>10}")
+    print(f"{'target':36}{'clean':>10}{'spoilt':>10}{'visible':>10}{'unmatched':>10}")
     for sequence in find_sequences(arguments.data):
         if re.search(arguments.only, sequence.name):
             recording, labels = sequence.load()
@@ -79,10 +80,11 @@ def main():
                 frames = [(images.visible, grey(images.thermal)) for images in recording.frames()]
             rows.append(measure(tracker, frames, labels[labels.present]))
             print(f"{sequence.name:36}" + "".join(f"{score:10.3f}" for score in rows[-1]), flush=True)
-    clean, spoilt, visible = np.mean(rows, 0)
-    print(f"{'mean':36}{clean:10.3f}{spoilt:10.3f}{visible:10.3f}")
+    clean, spoilt, visible, unmatched = np.mean(rows, 0)
+    print(f"{'mean':36}{clean:10.3f}{spoilt:10.3f}{visible:10.3f}{unmatched:10.3f}")
     print(f"spoilt - clean {spoilt - clean:+.3f} (target: at least -0.05)")
     print(f"spoilt - visible alone {spoilt - visible:+.3f} (target: at least 0)")
+    print(f"unmatched - visible alone {unmatched - visible:+.3f} (target: at least 0)")
 
 
 if __name__ == "__main__":

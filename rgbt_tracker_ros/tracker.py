@@ -171,10 +171,10 @@ class Tracker:
         if rig.aligned or rig.anchor == THERMAL:
             thermal_box = _mapped(result.thermal_box or result.box, rig.into_image[THERMAL])
         into_image = rig.into_image[rig.reference]
-        if into_image is not IDENTITY:
-            speed_x, speed_y = (into_image[:2, :2] @ result.velocity).tolist()
-            result = replace(result, box=result.box.mapped(into_image), velocity=(speed_x, speed_y))
-        return replace(result, thermal_box=thermal_box)
+        if into_image is IDENTITY:
+            return replace(result, thermal_box=thermal_box)
+        velocity = tuple((into_image[:2, :2] @ result.velocity).tolist())
+        return replace(result, box=result.box.mapped(into_image), thermal_box=thermal_box, velocity=velocity)
 
     def _report(self) -> None:
         visible, thermal = self._rig.cameras

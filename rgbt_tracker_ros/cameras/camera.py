@@ -9,18 +9,17 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.defects import Defects
-from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, Size, as_image, grey, scaling, size_of
+from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, Size, as_image, scaling, size_of
 from rgbt_tracker_ros.cameras.lens import Lens
 from rgbt_tracker_ros.cameras.levels import ThermalLevels, visible_white, widened
+from rgbt_tracker_ros.cameras.pixels import is_blank, sample_of, usable, window_of
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.cameras.zoom import find_zoom
 from rgbt_tracker_ros.geometry import Box
 
-SAMPLE = (64, 48)  # the grid of pixels that stands for the whole picture, whatever its size
-WINDOW = 32  # and the side of the one around the target
-NOISE = {np.uint8: 4.0, np.uint16: 12.0, np.float32: 0.0}  # the deviation that a covered sensor may show
-LARGEST_VALUE = 1e15  # its square still fits a float32
+ADAPT_TIME = 0.09  # seconds between looks at the thermal range and for new dead pixels
+ZOOM_GAP = 0.3  # over more seconds than this, the robot's own approach could pass for a zoom
 LENS_LAG = 0.5  # seconds by which a CameraInfo may miss the image that it describes
 
 
@@ -59,51 +58,48 @@ class Camera:
             self.health = Health.ABSENT
             return None
         try:
-            image = _usable(as_image(array), self.index == THERMAL)
+            image = usable(as_image(array), self.index == THERMAL)
         except ValueError as error:
             self.health, self.fault = Health.BROKEN, str(error)
             return None
-        sample = _sample(image, SAMPLE)
+        sample = sample_of(image, self.index == THERMAL)
         if size_of(image) != self.size:
             self._defects, self._window = Defects(), None
         if image.dtype != self._dtype:
             self._dtype, self._levels, self._white = image.dtype, None, 0.0
-        if self.index == THERMAL:
-            sample = _without_outliers(sample)
         deviation = cv2.meanStdDev(sample)[1].item()
-        if _is_blank(image, deviation):
+        if is_blank(image, deviation):
             self.health, self._sample = Health.BLANK, None
             return self._follow_geometry(size_of(image), lens, None, now)
 
         self.health, self.image = Health.OK, image
-        sudden = self._compare(image, sample, deviation, now)
+        recent = now - self.changed < ZOOM_GAP or size_of(image) != self.size or not self.noisy
+        sudden = self._compare(image, sample, deviation, now) and recent
         change = self._follow_geometry(size_of(image), lens, sample if sudden else None, now)
         self._sample = sample
         return change
 
-    def condition(self, target: Box | None, certain: bool, now: float) -> None:
+    def condition(self, target: Box, certain: bool, now: float) -> None:
         """Set the levels and repair the image, given where in it the target last was."""
         assert self.image is not None and self._sample is not None and self.size is not None
-        if not (target and target.share_inside(self.size) > 0.2):
+        if not target.share_inside(self.size) > 0.2:
             target, certain = Box.around(np.divide(self.size, 2), np.divide(self.size, 2)), False
-        window = _window(self.image, target)
-        self._window = target, window
+        self._window = None if self.noisy else (target, window_of(self.image, target))
         if self.index != THERMAL:
             self._white = max(self._white, visible_white(self._sample, self.image.dtype))
             return
+        due = self._levels is None or now - self._adapted > ADAPT_TIME
         if self._levels is None:
-            smooth = cv2.medianBlur(window, 3)
-            self._levels = ThermalLevels(self._sample, smooth, self.image.dtype != np.float32)
-        elif not self.repeated:
+            self._levels = ThermalLevels(self._sample, window_of(self.image, target), self.image.dtype)
+        else:
             self._levels.follow_scene(self._sample)
-            if certain:
-                self._levels.follow_target(cv2.medianBlur(window, 3), now - self._adapted)
-        if not self.repeated:
+            if due and certain:
+                self._levels.follow_target(window_of(self.image, target), now - self._adapted)
+        contrast = max(0.4 * (self._levels.high - self._levels.low), 64 * (self.image.dtype == np.uint8))
+        if due:
             self._adapted = now
-        least = 64 if self.image.dtype == np.uint8 else 0
-        self.image = self._defects.repair(
-            self.image, max(0.4 * (self._levels.high - self._levels.low), least)
-        )
+            self._defects.search(self.image, contrast)
+        self.image = self._defects.repair(self.image, contrast)
 
     def whole_view(self) -> View:
         """The picture with levels that suit all of it."""
@@ -121,17 +117,17 @@ class Camera:
         if not changes:
             # A small target can move between the sampled pixels.
             self.repeated = not self._window or np.array_equal(
-                self._window[1], _window(image, self._window[0])
+                self._window[1], window_of(image, self._window[0])
             )
             if not self.repeated:
                 self.changed = self.moved = now
             return False
         self.changed, self.noisy = now, changes > difference.size // 4
-        spread = cv2.meanStdDev(difference)[1].item()
-        if spread > 0.4 * deviation or cv2.norm(difference, cv2.NORM_INF) > 6 * spread:
+        typical = cv2.norm(difference, cv2.NORM_L1) / difference.size
+        if typical > 0.3 * deviation or cv2.norm(difference, cv2.NORM_INF) > 8 * typical:
             self.moved = now
-        usual, self._unlikeness = self._unlikeness, spread / (deviation + 1e-12)
-        return self._unlikeness > max(0.45, 2 * usual)
+        usual, self._unlikeness = self._unlikeness, typical / (deviation + 1e-12)
+        return self._unlikeness > max(0.2, 2.5 * usual)
 
     def _follow_geometry(
         self, size: Size, lens: Lens | None, sudden: np.ndarray | None, now: float
@@ -153,55 +149,3 @@ class Camera:
                 self._unannounced = now, scaling((1, 1), size) @ zoom @ scaling(size, (1, 1))
                 return scaling((1, 1), size) @ zoom @ scaling(old_size, (1, 1))
         return None if size == old_size else scaling(old_size, size)
-
-
-def _usable(image: np.ndarray, one_channel: bool) -> np.ndarray:
-    """In a type and layout that OpenCV reads in place, with every value finite."""
-    if image.dtype.kind == "u" and image.dtype.itemsize <= 2:
-        image = image.astype(f"u{image.dtype.itemsize}", copy=False)
-    else:
-        with np.errstate(over="ignore"):
-            image = image.astype(np.float32, copy=False)
-        if not -LARGEST_VALUE < image.min() <= image.max() < LARGEST_VALUE:
-            valid = np.abs(image) < LARGEST_VALUE
-            known = image[valid]
-            image = np.where(valid, image, np.median(known[:: known.size // 4096 + 1]) if known.size else 0)
-            image = image.astype(np.float32, copy=False)
-    if image.ndim == 3:
-        image = image[..., :3]
-    if not (image[0].flags.c_contiguous and image.strides[0] >= image[0].nbytes and image.flags.aligned):
-        image = image.copy()
-    return grey(image) if one_channel else image
-
-
-def _sample(image: np.ndarray, size: Size) -> np.ndarray:
-    return grey(cv2.resize(image, size, interpolation=cv2.INTER_NEAREST)).astype(np.float32)
-
-
-def _window(image: np.ndarray, target: Box) -> np.ndarray:
-    """Twice the target's width and height."""
-    x, y, width, height = target
-    affine = np.array([[2 * width / WINDOW, 0, x - width / 2], [0, 2 * height / WINDOW, y - height / 2]])
-    flags, border = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
-    return cv2.warpAffine(image, affine, (WINDOW, WINDOW), flags=flags, borderMode=border).astype(np.float32)
-
-
-def _without_outliers(sample: np.ndarray) -> np.ndarray:
-    """One dead pixel at full scale would outweigh the whole scene."""
-    low, high, _, _ = cv2.minMaxLoc(cv2.medianBlur(sample, 3))
-    return sample.clip(2 * low - high, 2 * high - low)
-
-
-def _is_blank(image: np.ndarray, deviation: float) -> bool:
-    """Whether the picture is flat, or faint noise alone. A small target on a plain background is not."""
-    if deviation > NOISE[image.dtype.type]:
-        return False
-    height, width = image.shape[:2]
-    stride = min(4, math.ceil(math.sqrt(width * height) / 400))
-    dense = cv2.resize(image, (width // stride, height // stride), interpolation=cv2.INTER_NEAREST)
-    smooth = cv2.blur(grey(dense).astype(np.float32), (3, 3))
-    low, high, _, _ = cv2.minMaxLoc(smooth)
-    rounding = 0 if image.dtype == np.float32 else 1
-    return (
-        high - low <= 4 * deviation + rounding and cv2.meanStdDev(smooth)[1].item() <= 0.6 * deviation + 0.3
-    )

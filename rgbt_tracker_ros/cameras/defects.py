@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-STRIP = 32_768  # pixels searched at a time
+STRIP = 49_152  # pixels searched at a time
 MOST = 1024  # defects kept track of
 _AROUND = np.array([(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)]).T
 
@@ -17,18 +17,21 @@ class Defects:
         self._known = np.empty(0, np.intp)  # flat indices
         self._row: int | None = None
 
-    def repair(self, image: np.ndarray, contrast: float) -> np.ndarray:
-        """The image, or a repaired copy. A defect differs by `contrast` from nearly all its neighbours."""
+    def search(self, image: np.ndarray, contrast: float) -> None:
+        """Add the next strip's suspects."""
         height, width = image.shape
         top, rows = (0, height) if self._row is None else (self._row, max(8, STRIP // width))
         self._row = top + rows - 2 if top + rows < height else 0
         strip = image[top : top + rows]
         deviation = cv2.absdiff(strip, cv2.medianBlur(strip, 3))
-        suspects = self._known
         if deviation.max() > contrast:
             threshold = max(contrast, 12 * cv2.mean(deviation)[0])  # noise and fine texture are no defects
             found = np.flatnonzero(deviation > threshold)[: 4 * MOST] + top * width
-            suspects = np.union1d(suspects, found)
+            self._known = np.union1d(self._known, found)
+
+    def repair(self, image: np.ndarray, contrast: float) -> np.ndarray:
+        """The image, or a repaired copy. A defect differs by `contrast` from nearly all its neighbours."""
+        suspects, (height, width) = self._known, image.shape
         if not len(suspects):
             return image
 

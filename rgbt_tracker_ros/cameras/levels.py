@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import cv2
 import numpy as np
 
 WHITES = (1.0, 255.0, 1023.0, 4095.0, 16383.0, 65535.0)  # 0 to 1, and 8, 10, 12, 14 and 16 bits
@@ -24,18 +25,21 @@ def visible_white(sample: np.ndarray, dtype: np.dtype) -> float:
 class ThermalLevels:
     """The range around the target, so that nothing hot elsewhere takes its contrast away."""
 
-    def __init__(self, sample: np.ndarray, window: np.ndarray, whole_counts: bool) -> None:
+    def __init__(self, sample: np.ndarray, window: np.ndarray, dtype: np.dtype) -> None:
         """`sample` covers the scene. `window` covers twice the target's width and height."""
-        self._count = float(whole_counts)
-        self._scene = self._describe(sample)
+        self._count = float(dtype != np.float32)
+        self._scene = sample
         self.low, self.high = self._occupied(window)
 
     def follow_scene(self, sample: np.ndarray) -> None:
         """Move at once with a jump in offset or gain, as from a shutter or a driver's own stretching."""
-        before, now = self._scene, self._describe(sample)
-        self._scene = now
+        earlier, self._scene = self._scene, sample
+        noticeable = max(0.04 * (self.high - self.low), 2 * self._count)
+        if cv2.norm(sample, earlier, cv2.NORM_L1) < noticeable * sample.size:
+            return
+        before, now = (_quantiles(scene[::2, ::2], (0.1, 0.3, 0.5, 0.7, 0.9)) for scene in (earlier, sample))
         jump = max(abs(new - old) for old, new in zip(before, now, strict=True))
-        if jump < max(0.04 * (self.high - self.low), 2 * self._count):
+        if jump < noticeable:
             return
         spreads = before[-1] - before[0], now[-1] - now[0]
         gain = spreads[1] / spreads[0] if min(spreads) > 3 * self._count else 1.0
@@ -52,12 +56,8 @@ class ThermalLevels:
         self.high += share * min(max(high - self.high, -span), span)
         self.low, self.high = widened(self.low, self.high, self._count)
 
-    @staticmethod
-    def _describe(sample: np.ndarray) -> list[float]:
-        return _quantiles(sample[::2, ::2], (0.1, 0.3, 0.5, 0.7, 0.9))
-
     def _occupied(self, window: np.ndarray) -> tuple[float, float]:
-        quarter = len(window) // 4
+        window, quarter = cv2.medianBlur(window, 3), len(window) // 4
         low, middle, high = _quantiles(window, (0.01, 0.5, 0.99))
         cool, warm = _quantiles(window[quarter:-quarter, quarter:-quarter], (0.05, 0.95))
         reach = REACH * (max(warm, middle) - min(cool, middle))

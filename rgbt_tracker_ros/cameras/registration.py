@@ -16,8 +16,9 @@ from rgbt_tracker_ros.geometry import IDENTITY
 
 ASSUMED, CAMERA_INFO, FILE, IMAGES = "assumed", "camera_info", "file", "images"
 TOLERANCE = 0.015  # of the image's diagonal; parallax is this large, and the tracker follows that itself
-CHECK_TIME, LONGEST_PAUSE = 2.0, 30.0  # seconds between checks, and between searches that find nothing
-STEPS_PER_FRAME = 2
+CHECK_TIME = 4.0  # seconds between checks of a mapping that has held
+FIRST_PAUSE, LONGEST_PAUSE = 1.0, 30.0  # and between searches that find nothing
+URGENT_STEPS = 2  # of the work in each frame, where one is usual
 
 
 def first_guesses(visible: Size, thermal: Size) -> list[np.ndarray]:
@@ -49,8 +50,8 @@ class Registration:
     @property
     def usable(self) -> bool:
         """Images of very different shapes cannot show the same view, so assuming it would mislead."""
-        zooms = scaling(*self.sizes).diagonal()[:2]
-        return self.source != ASSUMED or zooms.max() < 1.12 * zooms.min()
+        (width, height), (other_width, other_height) = self.sizes
+        return self.source != ASSUMED or 1 / 1.12 < width * other_height / (height * other_width) < 1.12
 
     def offer_lenses(self, visible: Lens, thermal: Lens) -> None:
         """Parallel cameras and a distant scene: better than an assumption, and worse than a measurement."""
@@ -71,7 +72,7 @@ class Registration:
 
     def estimate_now(self, visible: View, thermal: View) -> None:
         """At the start of a track, when nothing has been learned that a change could spoil."""
-        self._due = CHECK_TIME / 2
+        self._due = FIRST_PAUSE
         if self.source != FILE:
             match = finish(self._examine(visible, thermal, RINGS))
             if match.evidence >= CONVINCING:
@@ -87,7 +88,8 @@ class Registration:
             far = not self.usable or self._doubt is not None or self._failures % 3 == 2
             self._work = self._examine(*views, RINGS if far else RINGS[:-1])
         try:
-            for _ in range(STEPS_PER_FRAME):
+            urgent = not self._failures and (self._measured is None or self._doubt is not None)
+            for _ in range(URGENT_STEPS if urgent else 1):
                 next(self._work)
         except StopIteration as end:
             self._work = None
@@ -96,8 +98,7 @@ class Registration:
     def _examine(self, visible: View, thermal: View, rings: tuple[int, ...]) -> Steps[Match]:
         # Both before the first pause, as the caller may reuse its arrays.
         pairs = [(Sketch.of(visible), Sketch.of(thermal))]
-        for _ in range(STEPS_PER_FRAME):
-            yield
+        yield
         known = self._measured or (Match(self.mapping, 0) if self.source == FILE else None)
         if known and self._doubt is None:
             check = yield from weigh(pairs, known.mapping)
@@ -113,7 +114,7 @@ class Registration:
         doubt, self._doubt = self._doubt, None
         if match.evidence < CONVINCING:
             self._failures += 1
-            return min(CHECK_TIME * 2 ** min(self._failures - 1, 8), LONGEST_PAUSE)
+            return min(FIRST_PAUSE * 2 ** min(self._failures, 8), LONGEST_PAUSE)
         if not self._agrees(match.mapping, self.mapping):
             obvious = self.source in (ASSUMED, CAMERA_INFO) and match.evidence > 2 * CONVINCING
             if not obvious and (doubt is None or not self._agrees(match.mapping, doubt)):

@@ -7,8 +7,9 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.images import scaling, size_of
 
-_ZOOMS = 1.05 ** np.arange(-29, 30)  # a quarter to four times
-_SLACK = 2  # thumbnail pixels that the camera may also have turned
+ZOOMS = (1.1 ** np.arange(-14, 15)).tolist()  # about a quarter to four times
+SLACK = 2  # thumbnail pixels that the camera may also have turned
+ALIKE = 0.75  # correlation
 
 
 def find_zoom(before: np.ndarray, after: np.ndarray, stretch: float = 1.0) -> np.ndarray | None:
@@ -16,29 +17,34 @@ def find_zoom(before: np.ndarray, after: np.ndarray, stretch: float = 1.0) -> np
 
     `stretch` is how much more the picture is magnified along y than along x, as when its aspect changed.
     """
-    images = [cv2.GaussianBlur(image - image.mean(), (0, 0), 0.8) for image in (before, after)]
-    size = np.array(size_of(before))
-
-    def compare(zoom: np.ndarray) -> tuple[float, np.ndarray]:
-        # Only the part of the scene that both show is compared, at the coarser of their resolutions.
-        shared = (size * np.minimum(zoom, 1 / zoom)).round().clip(2 * _SLACK + 4).astype(int)
-        parts, maps = [], []
-        for image, share in zip(images, (np.minimum(1, 1 / zoom), np.minimum(1, zoom)), strict=True):
-            (left, top) = corner = (size * (1 - share) / 2).round().astype(int)
-            part = image[top : size[1] - top, left : size[0] - left]
-            parts.append(cv2.resize(part, shared.tolist()))
-            maps.append(scaling(shared, size_of(part)))
-            maps[-1][:2, 2] = corner
-        scores = cv2.matchTemplate(parts[1], parts[0][_SLACK:-_SLACK, _SLACK:-_SLACK], cv2.TM_CCOEFF_NORMED)
-        _, score, _, place = cv2.minMaxLoc(scores)
-        shift = np.eye(3)
-        shift[:2, 2] = np.subtract(place, _SLACK)
-        return (score if parts[0].std() > 0 else 0.0), maps[1] @ shift @ np.linalg.inv(maps[0])
-
-    score, change = max((compare(np.array([zoom, zoom * stretch])) for zoom in _ZOOMS), key=lambda c: c[0])
+    before, after = (cv2.GaussianBlur(image - image.mean(), (0, 0), 0.8) for image in (before, after))
+    width, height = size_of(before)
     # A jolt, or something entering at the side, leaves the middle of the picture to be found at its old size.
-    middle = images[0][size[1] // 5 : -size[1] // 5, size[0] // 5 : -size[0] // 5]
-    unzoomed = cv2.matchTemplate(images[1], middle, cv2.TM_CCOEFF_NORMED).max()
-    if score < 0.75 or 1 - score >= 0.5 * (1 - unzoomed):
+    middle = before[height // 5 : -height // 5, width // 5 : -width // 5]
+    unzoomed = cv2.matchTemplate(after, middle, cv2.TM_CCOEFF_NORMED).max()
+    if unzoomed > 0.95:
         return None
-    return scaling(size, (1, 1)) @ change @ scaling((1, 1), size)
+
+    def compare(zoom: float) -> tuple[float, float, tuple[int, ...]]:
+        """Only the part of the scene that both show counts, and what is not there is black."""
+        x, y = zoom, zoom * stretch
+        affine = np.array([[x, 0, (1 - x) * (width - 1) / 2], [0, y, (1 - y) * (height - 1) / 2]])
+        left, top = (
+            min(max(int(edge), 0) + SLACK, side // 2 - 3)
+            for edge, side in ((affine[0, 2], width), (affine[1, 2], height))
+        )
+        expected = cv2.warpAffine(before, affine, (width, height))[top:-top, left:-left]
+        if cv2.meanStdDev(expected)[1].item() < 0.1 * deviation:
+            return 0.0, zoom, (SLACK, SLACK)
+        seen = after[top - SLACK : height - top + SLACK, left - SLACK : width - left + SLACK]
+        _, score, _, place = cv2.minMaxLoc(cv2.matchTemplate(seen, expected, cv2.TM_CCOEFF_NORMED))
+        return score, zoom, tuple(place)
+
+    deviation = before.std()
+    rough = max(map(compare, ZOOMS))[1]
+    score, zoom, place = max(compare(rough * 1.015**step) for step in range(-3, 4))
+    if score < ALIKE or 1 - score >= 0.5 * (1 - unzoomed):
+        return None
+    change = scaling((1, 1), (zoom, zoom * stretch))
+    change[:2, 2] = (1 - change.diagonal()[:2]) / 2 + np.subtract(place, SLACK) / (width, height)
+    return change
