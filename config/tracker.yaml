@@ -55,7 +55,7 @@
     ## Without a partner, the other camera's image is used up to this age. (s; 0 to 10)
     # max_image_age: 0.25
 
-    ## Added to thermal stamps before pairing. (s; -4e+09 to 4e+09)
+    ## Added to thermal stamps before pairing. (s; -4000000000 to 4000000000)
     # thermal_offset: 0.0
 
     ## How long frames are kept for a box that comes late. (s; 0 or more)
@@ -72,6 +72,17 @@
 
     ## The lowest score of a detection that may start a track. (0 or more)
     # detection_score: 0.5
+
+    # ---- Every tracker ----
+
+    ## A file from `rgbt-tracker calibrate` that maps one camera onto the other.
+    # calibration: ""
+
+    ## Find that mapping from the images, and replace it when they clearly contradict it.
+    # estimate_registration: true
+
+    ## How long a camera may repeat one picture before it counts as frozen. (s; 0 or more)
+    # frozen_time: 0.3
 
     # ---- Only bit and dfnet ----
 
@@ -94,7 +105,7 @@
     ## The layers whose kernel mix follows the picture; the others mix half and half. (1 to 3)
     # dynamic_layers: [1, 2, 3]
 
-    ## Seeds the sampling; one seed gives the same boxes on every run. (0 to 4.29497e+09)
+    ## Seeds the sampling; one seed gives the same boxes on every run. (0 to 4294967296)
     # seed: 0
 
     ## A weight file; empty for the package's own.

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import gc
 import importlib.util
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -45,9 +47,13 @@ class Session:
         if HAS_VISION_MSGS:
             topic, kind = node.resolve_topic_name("~/init_detections"), "vision_msgs/msg/Detection2DArray"
             self._others.append(Input(node, topic, message_class(kind), self._on_detections))
-        self.apply(configuration, start=True)
-        self.watch()
-        self._running: Future[None] = thread.submit(self.worker.run)
+        self._running = thread.submit(self.worker.run)
+        try:
+            self.apply(configuration, start=True)
+            self.watch()
+        except Exception:
+            self.close()
+            raise
 
     def close(self) -> None:
         for source in (*self._images.values(), *self._others):
@@ -118,7 +124,17 @@ def load_tracker(configuration: Configuration) -> Tracker:
     _limit_threads(configuration.node.threads or (2 if "dfnet" in configuration.tracker_name else 1))
     tracker = create_tracker(configuration.tracker_name, **configuration.tracker)
     tracker.warm_up()
+    release_memory()
+    gc.freeze()  # or a full collection would walk all of Numba and torch between two frames
     return tracker
+
+
+def release_memory() -> None:
+    """Give back what a tracker that is no longer referred to has held."""
+    gc.unfreeze()
+    gc.collect()
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()
 
 
 def _limit_threads(count: int) -> None:

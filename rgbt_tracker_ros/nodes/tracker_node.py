@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -18,7 +17,7 @@ from rgbt_tracker_ros.cameras.stream import stamp_of
 from rgbt_tracker_ros.messages import read_box
 from rgbt_tracker_ros.nodes.diagnostics import Diagnostics
 from rgbt_tracker_ros.nodes.parameters import Configuration, declare_parameters
-from rgbt_tracker_ros.nodes.session import FRAME_WAIT, Session, load_tracker
+from rgbt_tracker_ros.nodes.session import FRAME_WAIT, Session, load_tracker, release_memory
 from rgbt_tracker_ros.srv import InitTarget
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -31,7 +30,7 @@ class TrackerNode(LifecycleNode):
     def __init__(self, default_tracker: str, **options: Any) -> None:
         super().__init__("rgbt_tracker", **options)
         self.configuration = declare_parameters(self, default_tracker, self._reconfigure)
-        self._failure = ""  # why the model could not be loaded
+        self._failure = ""  # why the last transition failed
         self._tracker: Tracker | None = None
         self._session: Session | None = None
         self._offered: list[Any] = []
@@ -64,6 +63,7 @@ class TrackerNode(LifecycleNode):
             self._failure = f"cannot activate: {error}"
             self.get_logger().error(self._failure)
             return FAILURE
+        self._failure = ""
         self.get_logger().info(f"ready on {' and '.join(self._session.topics)}")
         return SUCCESS
 
@@ -78,7 +78,7 @@ class TrackerNode(LifecycleNode):
         while self._offered:
             self.destroy_service(self._offered.pop())
         self._tracker = None
-        gc.collect()
+        release_memory()
         return SUCCESS
 
     on_shutdown = on_error = on_cleanup

@@ -1,0 +1,61 @@
+"""The ground station in a real window, worked with a real pointer."""
+
+import shutil
+import signal
+import subprocess
+import sys
+
+from live import overlap, rig, stamp  # noqa: F401
+
+import pytest
+from rgbt_tracker_ros.msg import Target
+from scenes import walk
+from sensor_msgs.msg import CompressedImage
+
+from rgbt_tracker_ros.nodes.outputs import compressed_message, messages
+
+SCALE = 1.5  # of a 640x480 image in the window as it opens
+
+
+@pytest.fixture
+def screen(monkeypatch):
+    pytest.importorskip("tkinter")
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("needs the programs Xvfb and xdotool")
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1024x800x24", "-nolisten", "tcp"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        monkeypatch.setenv("DISPLAY", f":{server.stdout.readline().strip()}")
+        yield
+        server.terminate()
+
+
+def pointer(*words):
+    subprocess.run(["xdotool", *map(str, words)], check=True)
+
+
+def test_a_drag_starts_a_track_on_the_frame_that_was_shown(screen, rig):
+    rig.speed = 5.0
+    rig.start(buffer_time=60)
+    program = [sys.executable, "-m", "rgbt_tracker_ros.nodes.ground_station"]
+    station = rig.spawn(
+        [*program, "--ros-args", "-r", f"__ns:={rig.namespace}", "-r", "visible/image_raw:=radio"]
+    )
+    radio = rig.publisher(CompressedImage, "radio/compressed")
+    rig.step(*range(10))
+    x, y, width, height = (round(value * SCALE) for value in walk(0, 5))
+    for _ in range(20):  # until the window has shown the picture
+        radio.publish(compressed_message(messages.header(stamp(0)), rig.images(0)[0]))
+        rig.spin(0.5)
+        pointer("mousemove", 20, 20, "click", 1)
+        pointer("mousemove", x + width, y + height, "mousedown", 1, "mousemove", x, y, "mouseup", 1)
+        rig.spin(0.5)
+        if "following target" in rig.log:
+            break
+    assert overlap(rig.step(10), walk(10, 5)) > 0.7
+    assert "refused" not in rig.log
+
+    pointer("click", 3)
+    frames = iter(range(11, 200))
+    rig.wait(lambda: rig.step(next(frames)).state == Target.IDLE)
+    station.send_signal(signal.SIGINT)
+    assert station.wait(30) == 0
