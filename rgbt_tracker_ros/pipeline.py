@@ -35,6 +35,7 @@ from rgbt_tracker_ros.settings import setting
 from rgbt_tracker_ros.tracker import Tracker, as_box, check_start
 
 STAMP_SLACK = SECOND // 10  # between a box's stamp and the frame that it is started on
+START_UP = 2.0  # seconds that the visible camera may take to appear after the thermal one
 
 
 @dataclass(frozen=True)
@@ -278,12 +279,15 @@ class Pipeline:
             return self._last_id
 
     def _begin(self, request: _Request, present: Pair) -> None:
-        first = request.pair or present
+        first, camera = request.pair or present, request.camera
+        if request.pair is None and camera != "thermal" and first.shots[VISIBLE] is None:
+            # A box given in advance is the visible camera's, unless that has had ample time to appear.
+            camera = "visible" if self._pairer.streams[VISIBLE].received or first.time < START_UP else None
         with self._lock:
             missed = [pair for pair, _ in self._recent if first.number < pair.number < present.number]
         self.tracker.set_lenses(*first.lenses)
         try:
-            result = self.tracker.init(*self._decode(first), request.box, first.time, request.camera)
+            result = self.tracker.init(*self._decode(first), request.box, first.time, camera)
         except ValueError as error:
             with self._lock:
                 self._faults["start"] = f"the box could not start a track: {error}"

@@ -196,3 +196,26 @@ def test_memory_levels_off_over_many_tracks(frames):
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[-1] < 1.05 * held[1]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_succession_of_pictures_gives_finite_boxes(frames, seed):
+    rng, tracker = np.random.default_rng(seed), create_tracker("bit")
+    sizes = [(640, 480)] * 3 + [(333, 251), (16, 16), (2000, 16), (16, 900)]
+    forms = [
+        *[lambda image: image] * 3,
+        lambda image: None,
+        lambda image: 0 * image,
+        lambda image: image[::-1].astype(np.uint16) * 200,
+        lambda image: image * np.float32(1e-6) - 40,
+        lambda image: rng.integers(0, 256, image.shape, np.uint8),
+    ]
+    for number in range(100):
+        if number % 25 == 0:
+            tracker.init(*frames[number], walk(number))
+        images = [
+            forms[rng.integers(8)](cv2.resize(image, sizes[rng.integers(7)])) for image in frames[number]
+        ]
+        result = tracker.update(*images)
+        assert np.isfinite([*result.box, *(result.thermal_box or ()), result.confidence]).all()
+        assert min(result.box.size) > 0

@@ -143,3 +143,8 @@ def test_any_traffic_gives_rising_time_and_each_visible_frame_at_most_once(traff
     assert len(visible) == pairer.streams[0].received - pairer.streams[0].overtaken
     assert (np.diff([pair.time for pair in pairs]) > 0).all()
     assert all(abs(pair.skew or 0) <= 0.25 for pair in pairs)
+
+
+def test_a_late_thermal_frame_never_leads_after_a_later_output():
+    run = Run(camera(0, end=1), camera(1, end=2, delay=0.1))
+    assert np.allclose(np.diff([pair.lead.message for pair in run.pairs]), 1 / 30)

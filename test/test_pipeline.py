@@ -156,3 +156,15 @@ def test_a_reset_during_the_work_wins(monkeypatch, stage):
     monkeypatch.setattr(pipeline.tracker, stage, lambda *given: pipeline.reset() or work(*given))
     pipeline.start_when_ready(walk(0))
     assert {(output.id, output.result) for output in play(pipeline, range(4))[1:]} == {(0, None)}
+
+
+@pytest.mark.parametrize(("visible_from", "reference"), [(20, 0), (999, 1)])
+def test_a_box_given_in_advance_waits_a_while_for_the_visible_camera(visible_from, reference):
+    pipeline = make()
+    pipeline.start_when_ready(walk(0))
+    for number in range(65):
+        pair = pipeline.receive_together(
+            FRAMES[0][0] if number >= visible_from else None, FRAMES[0][1], stamp(number)
+        )
+        output = pipeline.process(pair)
+    assert (output.id, output.reference) == (1, reference)

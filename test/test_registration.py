@@ -65,7 +65,7 @@ def test_real_pairs_are_left_alone_if_registered_and_matched_if_not(data):
             visible, seen_through(mapping, grey(thermal), thermal.shape[1::-1]), box
         ).thermal_box
         assert np.allclose(found.centre, box.mapped(mapping).centre, atol=9), folder.name
-        assert tracker.init(visible, thermal[::-1, ::-1], box).thermal_box == box, folder.name
+        assert tracker.init(visible, thermal[::-1, ::-1], box).thermal_box in (None, box), folder.name
 
 
 def test_a_camera_that_comes_late_is_registered_on_the_way(frames):
@@ -215,3 +215,17 @@ def test_a_bad_calibration_is_refused_when_the_tracker_is_made(tmp_path, content
         (tmp_path / "c.json").write_text(content)
     with pytest.raises(ValueError, match=rf"c\.json.*{reason}"):
         create_tracker("bit", calibration=tmp_path / "c.json")
+
+
+def test_a_thermal_view_of_something_else_changes_no_box(frames):
+    fused, alone, elsewhere = create_tracker("bit"), create_tracker("bit"), Scene(seed=4)
+    fused.init(frames[0][0], elsewhere.render()[1], walk(0))
+    alone.init(frames[0][0], None, walk(0))
+    for visible, _ in frames[1:10]:
+        assert fused.update(visible, elsewhere.render()[1]) == alone.update(visible, None)
+    assert fused.health[1] == Health.UNALIGNED
+
+
+def test_a_warm_target_is_enough_to_keep_an_unmatched_thermal_camera(frames):
+    tracker = create_tracker("bit")
+    assert tracker.init(frames[0][0], Scene(seed=4).render(walk(0))[1], walk(0)).weights.thermal > 0

@@ -137,7 +137,10 @@ class Pairer:
             self._measure_offset()
             self._since_thermal = 0
             self._thermal.append(shot)
-            self._unclaimed.append(shot)
+            # One that comes after its visible frame has gone on would make the output's stamps fall.
+            late = self._last_lead is not None and 0 <= self._last_lead[0] - shot.time < JUMP_BACK
+            if not late:
+                self._unclaimed.append(shot)
         return pairs + self._match(camera, shot) + self.poll(arrival)
 
     def add_together(self, visible: Any, thermal: Any, stamp: int) -> Pair:

@@ -41,6 +41,7 @@ class Registration:
         assumed = IDENTITY if sizes[0] == sizes[1] else scaling(*sizes)
         self.mapping = calibration.for_sizes(*sizes) if calibration else assumed
         self.overruled = False  # the images contradicted the file
+        self.mismatched: bool | None = None  # whether the assumed mapping is plainly wrong, once judged
         self._measured: Match | None = None  # the last convincing match, adopted or not
         self._doubt: np.ndarray | None = None  # a different mapping that needs confirming
         self._work: Steps[Match] | None = None
@@ -51,7 +52,13 @@ class Registration:
     def usable(self) -> bool:
         """Images of very different shapes cannot show the same view, so assuming it would mislead."""
         (width, height), (other_width, other_height) = self.sizes
-        return self.source != ASSUMED or 1 / 1.12 < width * other_height / (height * other_width) < 1.12
+        alike = 1 / 1.12 < width * other_height / (height * other_width) < 1.12
+        return self.source != ASSUMED or (alike and not self.mismatched)
+
+    @property
+    def unjudged(self) -> bool:
+        """The search has failed, and nobody has yet asked whether the assumption is plainly wrong."""
+        return self.source == ASSUMED and self._failures > 0 and self.mismatched is None
 
     def offer_lenses(self, visible: Lens, thermal: Lens) -> None:
         """Parallel cameras and a distant scene: better than an assumption, and worse than a measurement."""
@@ -79,6 +86,8 @@ class Registration:
                 registered = self.sizes[0] == self.sizes[1] and self._agrees(match.mapping, self.mapping)
                 self.mapping = self.mapping if registered else match.mapping
                 self.source, self._measured, self._due = IMAGES, match, CHECK_TIME
+            else:
+                self._failures = 1
 
     def advance(self, get_views: Callable[[], tuple[View, View] | None], now: float) -> None:
         """Do a bounded share of the next check."""
@@ -88,7 +97,7 @@ class Registration:
             far = not self.usable or self._doubt is not None or self._failures % 3 == 2
             self._work = self._examine(*views, RINGS if far else RINGS[:-1])
         try:
-            urgent = not self._failures and (self._measured is None or self._doubt is not None)
+            urgent = self._doubt is not None or (self._measured is None and self._failures < 2)
             for _ in range(URGENT_STEPS if urgent else 1):
                 next(self._work)
         except StopIteration as end:
@@ -114,7 +123,7 @@ class Registration:
         doubt, self._doubt = self._doubt, None
         if match.evidence < CONVINCING:
             self._failures += 1
-            return min(FIRST_PAUSE * 2 ** min(self._failures, 8), LONGEST_PAUSE)
+            return min(FIRST_PAUSE * 2 ** min(self._failures - 1, 8), LONGEST_PAUSE)
         if not self._agrees(match.mapping, self.mapping):
             obvious = self.source in (ASSUMED, CAMERA_INFO) and match.evidence > 2 * CONVINCING
             if not obvious and (doubt is None or not self._agrees(match.mapping, doubt)):

@@ -15,6 +15,7 @@ from rgbt_tracker_ros.cameras.calibration import Calibration
 from rgbt_tracker_ros.cameras.camera import Camera
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE, Size
 from rgbt_tracker_ros.cameras.lens import Lens
+from rgbt_tracker_ros.cameras.mismatch import mismatched
 from rgbt_tracker_ros.cameras.registration import ASSUMED, IMAGES, Registration
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.view import Frame, View
@@ -120,7 +121,11 @@ class Rig:
             advice["calibration"] = (
                 "the images contradict the calibration file, and overrule it; calibrate again"
             )
-        elif registration and registration.source in (ASSUMED, IMAGES) and len(set(registration.sizes)) > 1:
+        elif (
+            registration
+            and registration.source in (ASSUMED, IMAGES)
+            and (len(set(registration.sizes)) > 1 or not self.aligned)
+        ):
             visible, thermal = ("{}x{}".format(*size) for size in registration.sizes)
             effect = "they are assumed to show the same view"
             if registration.source == IMAGES:
@@ -165,4 +170,17 @@ class Rig:
             views[index] = View(
                 camera.image, into_image, camera.levels, self._revisions[index], camera.repeated
             )
-        return Frame(views[VISIBLE], views[THERMAL], self.extent, now)
+        visible, thermal = views
+        registration = self.registration
+        if (
+            registration
+            and registration.unjudged
+            and self.anchor == VISIBLE
+            and certain
+            and visible
+            and thermal
+        ):
+            registration.mismatched = mismatched(visible, thermal, target)
+            if registration.mismatched:
+                self.cameras[THERMAL].health, thermal = Health.UNALIGNED, None
+        return Frame(visible, thermal, self.extent, now)
