@@ -18,8 +18,12 @@ set(python_package "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}")
 if(NOT AMENT_CMAKE_SYMLINK_INSTALL)
   install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_package}/__init__.py\")")
 endif()
-install(DIRECTORY ${PROJECT_NAME}/ DESTINATION "${python_package}"
-  PATTERN "__pycache__" EXCLUDE PATTERN "*.pyc" EXCLUDE PATTERN "*.nb?" EXCLUDE PATTERN "definitions" EXCLUDE)
+file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
+  ${PROJECT_NAME}/*.py ${PROJECT_NAME}/*.html ${PROJECT_NAME}/*.safetensors)
+foreach(source IN LISTS sources)
+  get_filename_component(folder "${source}" DIRECTORY)
+  install(FILES "${source}" DESTINATION "${PYTHON_INSTALL_DIR}/${folder}")
+endforeach()
 install(DIRECTORY msg/ DESTINATION "${python_package}/definitions")
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "*.pyc" EXCLUDE)
 
