@@ -82,11 +82,8 @@ class Session:
     def apply(self, configuration: Configuration, start: bool) -> None:
         settings, pipeline = configuration.node, self.worker.pipeline
         if start and settings.initial_box:
-            if pipeline.newest:
-                pipeline.start(settings.initial_box, settings.initial_camera)
-            else:  # no camera is named for the default, so that a thermal one alone will do
-                thermal = settings.initial_camera == "thermal"
-                pipeline.start_when_ready(settings.initial_box, "thermal" if thermal else None)
+            begin = pipeline.start if pipeline.newest else pipeline.start_when_ready
+            begin(settings.initial_box, settings.initial_camera)
         pipeline.settings = configuration.pipeline
         self._settings = self._outputs.settings = settings
         self.worker.stale_time = settings.stale_time
