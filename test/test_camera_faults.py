@@ -219,3 +219,13 @@ def test_any_succession_of_pictures_gives_finite_boxes(frames, seed):
         result = tracker.update(*images)
         assert np.isfinite([*result.box, *(result.thermal_box or ()), result.confidence]).all()
         assert min(result.box.size) > 0
+
+
+def test_levels_undo_a_driver_s_own_stretching(frames):
+    spy, thermal = Spy(), frames[0][1]
+    tracker = Tracker(spy, CameraSettings())
+    tracker.init(None, thermal, walk(0))
+    contrast = spy.patch.std()
+    for image in (thermal // 4, thermal, thermal // 13, thermal):
+        tracker.update(None, image)
+        assert 0.4 * contrast < spy.patch.std() < 1.2 * contrast

@@ -49,7 +49,7 @@ class Camera:
 
     @property
     def levels(self) -> tuple[float, float]:
-        return (self._levels.low, self._levels.high) if self._levels else (0.0, self._white)
+        return self._levels.levels if self._levels else (0.0, self._white)
 
     def take(self, array: Any, lens: Lens | None, now: float) -> np.ndarray | None:
         """Look at the next image. Returns the map from its earlier pixels to the new ones if they moved."""
@@ -95,7 +95,7 @@ class Camera:
             self._levels.follow_scene(self._sample)
             if due and certain:
                 self._levels.follow_target(window_of(self.image, target), now - self._adapted)
-        contrast = max(0.4 * (self._levels.high - self._levels.low), 64 * (self.image.dtype == np.uint8))
+        contrast = max(0.4 * self._levels.span, 64 * (self.image.dtype == np.uint8))
         if due:
             self._adapted = now
             self._defects.search(self.image, contrast)

@@ -29,32 +29,40 @@ class ThermalLevels:
         """`sample` covers the scene. `window` covers twice the target's width and height."""
         self._count = float(dtype != np.float32)
         self._scene = sample
-        self.low, self.high = self._occupied(window)
+        self._low, self._high = self._occupied(window)
+
+    @property
+    def levels(self) -> tuple[float, float]:
+        return widened(self._low, self._high, self._count)
+
+    @property
+    def span(self) -> float:
+        low, high = self.levels
+        return high - low
 
     def follow_scene(self, sample: np.ndarray) -> None:
         """Move at once with a jump in offset or gain, as from a shutter or a driver's own stretching."""
         earlier, self._scene = self._scene, sample
-        noticeable = max(0.04 * (self.high - self.low), 2 * self._count)
+        noticeable = max(0.04 * self.span, 2 * self._count)
         if cv2.norm(sample, earlier, cv2.NORM_L1) < noticeable * sample.size:
             return
-        before, now = (_quantiles(scene[::2, ::2], (0.1, 0.3, 0.5, 0.7, 0.9)) for scene in (earlier, sample))
-        jump = max(abs(new - old) for old, new in zip(before, now, strict=True))
+        before, now = _bands(earlier), _bands(sample)
+        jump = np.abs(now - before).max()
         if jump < noticeable:
             return
         spreads = before[-1] - before[0], now[-1] - now[0]
-        gain = spreads[1] / spreads[0] if min(spreads) > 3 * self._count else 1.0
-        offset = sum(now) / len(now) - gain * sum(before) / len(now)
-        # Something that enters the scene moves only some of the quantiles.
-        misfit = max(abs(gain * old + offset - new) for old, new in zip(before, now, strict=True))
-        if misfit < 0.1 * jump and misfit <= 0.1 * spreads[1] + self._count:
-            self.low, self.high = widened(gain * self.low + offset, gain * self.high + offset, self._count)
+        gain = float(spreads[1] / spreads[0]) if min(spreads) > self._count else 1.0
+        offset = float(now.mean() - gain * before.mean())
+        # Something that enters the scene moves only some of the bands.
+        misfit = np.abs(gain * before + offset - now).max()
+        if misfit < 0.1 * jump and misfit <= 0.1 * spreads[1] + self._count * max(gain, 1) / 2:
+            self._low, self._high = gain * self._low + offset, gain * self._high + offset
 
     def follow_target(self, window: np.ndarray, elapsed: float) -> None:
         low, high = self._occupied(window)
-        share, span = 1 - math.exp(-elapsed / SETTLING_TIME), self.high - self.low
-        self.low += share * min(max(low - self.low, -span), span)
-        self.high += share * min(max(high - self.high, -span), span)
-        self.low, self.high = widened(self.low, self.high, self._count)
+        share, span = 1 - math.exp(-elapsed / SETTLING_TIME), self.span
+        self._low += share * min(max(low - self._low, -span), span)
+        self._high += share * min(max(high - self._high, -span), span)
 
     def _occupied(self, window: np.ndarray) -> tuple[float, float]:
         window, quarter = cv2.medianBlur(window, 3), len(window) // 4
@@ -62,7 +70,7 @@ class ThermalLevels:
         cool, warm = _quantiles(window[quarter:-quarter, quarter:-quarter], (0.05, 0.95))
         reach = REACH * (max(warm, middle) - min(cool, middle))
         low, high = max(low, cool - reach), min(high, warm + reach)
-        return widened(low - MARGIN * (high - low), high + MARGIN * (high - low), self._count)
+        return low - MARGIN * (high - low), high + MARGIN * (high - low)
 
 
 def widened(low: float, high: float, count: float) -> tuple[float, float]:
@@ -76,3 +84,8 @@ def _quantiles(values: np.ndarray, shares: tuple[float, ...]) -> list[float]:
     """Several times quicker than numpy.quantile on so few values."""
     ordered = np.sort(values, axis=None)
     return [float(ordered[int(share * len(ordered))]) for share in shares]
+
+
+def _bands(sample: np.ndarray) -> np.ndarray:
+    """The means of the middle six eighths of the values; unlike quantiles, they resolve less than a count."""
+    return np.sort(sample[::2, ::2], axis=None).reshape(8, -1)[1:-1].mean(1, dtype=float)
