@@ -8,7 +8,8 @@ from rgbt_tracker_ros.cli.main import main
 
 
 def test_it_times_what_is_installed_without_torch(tmp_path):
-    program = "import sys; sys.modules['torch'] = None; from rgbt_tracker_ros.cli.main import main; sys.exit(main())"
+    program = "import sys; sys.modules['torch'] = None\n"
+    program += "from rgbt_tracker_ros.cli.main import main; sys.exit(main())"
     file = tmp_path / "speed.json"
     subprocess.run([sys.executable, "-c", program, "benchmark", "--frames", "2", "--json", file], check=True)
     speeds = json.loads(file.read_text())["speed"]

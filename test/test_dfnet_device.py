@@ -26,7 +26,7 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CU
 
 
 class RecordedOperations(TorchDispatchMode):
-    """Like a CUDA graph, this repeats fixed operations on fixed memory, and refuses any that need the host."""
+    """Like a CUDA graph: repeats fixed operations on fixed memory, and refuses any that need the host."""
 
     def __init__(self):
         super().__init__()

@@ -86,7 +86,7 @@ class DfnetPaper:
         rows = rng.permutation(np.flatnonzero(kinds == 2))[: plan.first[2]]
         self._regressor.fit(rng, self._network.head.embed(features[rows]), boxes[rows], target)
 
-        kinds, features = kinds[kinds < 2], features[kinds < 2]
+        kinds, features = kinds[kinds < 2], features[torch.from_numpy(kinds < 2)]
         self._learner.samples[: len(features)] = features
         positives, negatives = np.flatnonzero(kinds == 0), np.flatnonzero(kinds == 1)
         self._train(positives, negatives, plan.first_steps, FIRST_RATES)

@@ -55,9 +55,8 @@ class SceneReader:
         origin = np.floor(scene[:2]) - step
         counts = np.ceil(padded / scale / step).astype(int) + 4
         counts = -(-counts // self.grain) * self.grain
-        pixels = [
-            view and view.sample(Box(*origin, *counts * step), tuple(counts.tolist())) for view in views
-        ]
+        region = Box(*origin, *counts * step)
+        pixels = [view.sample(region, tuple(counts.tolist())) if view else None for view in views]
         # The authors put pixel i at coordinate i, and leave everything outside the image at zero.
         start = (scene[:2] - origin - (step - 1) / 2) / step
         end = start + scene.size / step * padded / extent

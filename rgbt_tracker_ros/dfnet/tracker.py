@@ -181,9 +181,11 @@ class DfnetAppearance:
         """A row for each camera, of features and then mixes, so that one copy brings everything back."""
         rows = self._maps.new_full((2, FILTER_CHANNELS * self.cells**2 + 6), 0.5)
         self._maps.zero_()
-        for camera, (maps, mixes) in self._network.backbone([visible, thermal]).items():
+        for camera, (maps, mixes, principal) in self._network.backbone([visible, thermal]).items():
             self._maps[:, camera * CHANNELS : (camera + 1) * CHANNELS] = maps
-            rows[camera] = torch.cat([self._network.filter_features(maps).flatten(), mixes.flatten()])
+            rows[camera] = torch.cat(
+                [part.flatten() for part in (self._network.projection(maps), principal, mixes)]
+            )
         return rows
 
     def _recognise_on_device(self, boxes: Tensor) -> Tensor:

@@ -28,6 +28,7 @@ class Shot(NamedTuple):
     views: tuple[View | None, View | None]
     boxes: Sequence[Box]
     figure: Figure | None = None
+    is_object: bool = True  # or else a mere part of a picture
 
 
 class Domain(Protocol):
@@ -61,7 +62,14 @@ class StillTarget:
 
     def shots(self, rng: np.random.Generator, count: int) -> list[Shot]:
         views = _views(self.stills[self.number])
-        return [Shot(views, [self.box or _anywhere(np.random.default_rng(self.seed), views)] * 2)] * count
+        return [
+            Shot(
+                views,
+                [self.box or _anywhere(np.random.default_rng(self.seed), views)] * 2,
+                None,
+                self.box is not None,
+            )
+        ] * count
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,7 @@ class GeneratedTarget:
     seed: int
 
     def shots(self, rng: np.random.Generator, count: int) -> list[Shot]:
-        stills, number = self.backgrounds[rng.integers(len(self.backgrounds))]
+        stills, number = self.backgrounds[int(rng.integers(len(self.backgrounds)))]
         visible, thermal = _views(stills[number])
         views, figure = (visible or thermal, thermal), Figure(self.seed)
         box = _anywhere(rng, views, (0.0, 0.01))

@@ -31,6 +31,7 @@ from rgbt_tracker_ros.files import atomic_path
 CHECKPOINT_VERSION = 1
 CHECKPOINT_INTERVAL = 30.0  # s
 VALIDATION_VISITS = 120
+PRINCIPAL_VISITS = 200
 GRADIENT_LIMIT = 10.0
 
 
@@ -125,7 +126,16 @@ class Trainer:
         self._identity = {**asdict(settings), "device": "", "workers": 0, "domains": len(domains)}
 
     def run(self) -> None:
-        first = self._resume()
+        first, network = self._resume(), self._objective.network
+        if isinstance(network, Network) and not network.backbone.principal.weight.any():
+            rng, domains = np.random.default_rng([self._settings.seed, 4]), self._steps.domains
+            visits = [
+                visit(rng, domains[i], self._recipe.framing)
+                for i in rng.integers(len(domains), size=PRINCIPAL_VISITS)
+            ]
+            network.backbone.fit_principal(
+                torch.from_numpy(np.concatenate([v.patches[0, v.present] for v in visits])).to(self._device)
+            )
         if self._processes > 1:
             if self._device.type == "cuda":
                 torch.cuda.set_device(self._device)
@@ -171,9 +181,8 @@ class Trainer:
             domains, together = zip(*visits[start : start + self._recipe.together], strict=True)
             figures = self._objective(rng, together, domains)
             share = len(together) / (1 if self._recipe.sums_visits else self._steps.batch)
-            sum(
-                figures[name] * (weight * share) for name, weight in WEIGHTS.items() if name in figures
-            ).backward()
+            losses = [figures[name] * weight for name, weight in WEIGHTS.items() if name in figures]
+            (share * torch.stack(losses).sum()).backward()
         for parameter in self._parameters:
             if parameter.grad is None:  # a camera that these visits lack
                 parameter.grad = torch.zeros_like(parameter)

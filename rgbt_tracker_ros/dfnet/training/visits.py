@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from rgbt_tracker_ros.dfnet.training.domains import Domain, Shot
-from rgbt_tracker_ros.dfnet.training.faults import FAULTS, degrade, made_up_thermal
+from rgbt_tracker_ros.dfnet.training.faults import FAULTS, degrade, made_up_thermal, smooth_noise
 from rgbt_tracker_ros.dfnet.training.figures import Figure, paste
 from rgbt_tracker_ros.geometry import Box
 
@@ -28,6 +29,7 @@ class Visit:
     boxes: np.ndarray  # (views, 4)
     present: np.ndarray  # (2,)
     severity: np.ndarray  # (views, 2), of each camera's fault
+    is_object: bool
 
 
 def visit(rng: np.random.Generator, domain: Domain, framing: Framing) -> Visit:
@@ -54,7 +56,7 @@ def visit(rng: np.random.Generator, domain: Domain, framing: Framing) -> Visit:
     patches, places = np.stack(np.broadcast_arrays(*cameras), 1), np.array(boxes, np.float32)
     if rng.random() < 0.5:
         patches, places[:, 0] = patches[:, :, :, ::-1], framing.patch_side - places[:, 0] - places[:, 2]
-    return Visit(np.ascontiguousarray(patches), places, present, severity)
+    return Visit(np.ascontiguousarray(patches), places, present, severity, shots[0].is_object)
 
 
 def _scene(
@@ -76,7 +78,7 @@ def _scene(
     def with_neighbour(scene: np.ndarray, figure: Figure) -> np.ndarray:
         drawn, source = figure.pose(rng)
         aspect = (source.width / source.height) ** (power / 2)
-        sides = framing.target_side * rng.uniform(0.7, 1.2) * np.array([aspect, 1 / aspect])
+        sides = framing.target_side * rng.uniform(0.7, 1.5) * np.array([aspect, 1 / aspect])
         offset = (place.size + sides) / 2 * (rng.choice((-1, 1)) * rng.uniform(0.4, 1.6), rng.normal(0, 0.2))
         return paste(scene, drawn, source, Box.around(place.centre + offset, sides), softness)
 
@@ -92,14 +94,30 @@ def _scene(
         x, y = (place.centre + rng.uniform(-0.6, 0.6, 2) * place.size - extent / 2).clip(0).astype(int)
         hidden = np.s_[y : y + int(extent[1]), x : x + int(extent[0])]
         scene[hidden] = np.roll(scene, (side // 2, side // 2), (0, 1))[hidden]
-    return scene, place
+    return _bent(rng, scene, place, rng.uniform(0, 0.06) * framing.target_side)
+
+
+def _bent(rng: np.random.Generator, scene: np.ndarray, box: Box, amount: float) -> tuple[np.ndarray, Box]:
+    """A smooth random warp, since no real target repeats itself pixel for pixel."""
+    side = len(scene)
+    field = smooth_noise(rng, side, 7, 2) * np.float32(amount)
+    sources = field + np.indices((side, side), np.float32)[::-1].transpose(1, 2, 0)
+    warped = cv2.remap(
+        scene, sources[..., 0], sources[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )
+    (left, top), (x, y), (right, bottom) = (
+        (box.centre + [[-0.5], [0], [0.5]] * box.size).clip(0, side - 1).astype(int)
+    )
+    start = box[:2] - field[[y, top], [left, x], [0, 1]]
+    end = box[:2] + box.size - field[[y, bottom], [right, x], [0, 1]]
+    return warped, Box(*start, *np.maximum(end - start, box.size / 2))
 
 
 def _background(rng: np.random.Generator, shot: Shot, place: Box, side: int) -> np.ndarray:
     """The cameras' own pixels, slightly turned, with each camera's box at `place`."""
-    angle = rng.normal(0, 0.04)
+    angle = rng.normal(0, 0.05 if shot.is_object else 0.12)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    patches = []
+    patches: list[np.ndarray] = []
     for view, box in zip(shot.views, shot.boxes, strict=True):
         if view is None:
             patches.append(
