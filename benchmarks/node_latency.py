@@ -12,6 +12,7 @@ import time
 
 import cv2
 import numpy as np
+from rclpy.qos import qos_profile_sensor_data
 from rgbt_tracker_ros.msg import Target
 from rgbt_tracker_ros.srv import InitTarget
 
@@ -26,6 +27,7 @@ CASES = {
     "hd": ((1920, 1080), (640, 512), 30),
     "overload": ((640, 480), (640, 480), 120),
 }
+WARM_UP = 60  # frames
 
 
 def clip(sizes):
@@ -46,41 +48,43 @@ def ages_in_updates(heard, sent):
     return (np.arange(len(heard)) - np.interp(departures, moments, np.arange(len(heard))))[1:]
 
 
-def measure(case, tracker, seconds):
+def measure(case, arguments):
+    tracker = arguments.slow_tracker if case == "overload" else arguments.tracker
     *sizes, rate = CASES[case]
     frames, box = clip(sizes)
+    first = next(frames)
     sent, answers = {}, []
-    with Rig() as rig:
+    with Rig(large_images=not arguments.plain_dds) as rig:
 
-        def send(number):
+        def send(number, images):
             header = messages.header(100 * SECOND + number * SECOND // rate)
             sent[stamp_of(header.stamp)] = time.monotonic()
-            for publisher, message in zip(rig.cameras.values(), next(frames), strict=True):
+            for publisher, message in zip(rig.cameras.values(), images, strict=True):
                 message.header = header
                 publisher.publish(message)
 
         rig.launch(tracker=tracker, threads=1)
-        rig.connect()
-        send(0)
-        rig.target_at(max(sent))
-        answer = rig.init_target(box)
-        assert answer.success, answer.message
-        for number in (1, 2):
-            send(number)
-            rig.target_at(max(sent))
+        rig.connect(qos_profile_sensor_data if arguments.best_effort else 10)
         service = rig.client("init_target", InitTarget)
+        for number in range(WARM_UP):  # on the first picture, since DDS may lose the first few
+            send(number, first)
+            rig.spin(1 / rate)
+            if number == WARM_UP // 2:
+                answer = rig.init_target(box)
+                assert answer.success, answer.message
+        rig.wait(lambda: rig.targets and rig.targets[-1].message.id, "the track to start")
         sent.clear()
 
         cpu, begin = rig.usage()[0], time.monotonic()
-        for count in range(round(seconds * rate)):
+        for count in range(round(arguments.seconds * rate)):
             rig.spin(begin + count / rate - time.monotonic())
-            send(3 + count)
+            send(WARM_UP + count, next(frames))
             if count % rate == 0:  # an empty box is checked against the newest frame, and refused
                 service.call_async(InitTarget.Request()).add_done_callback(
                     lambda _, asked=time.monotonic(): answers.append(time.monotonic() - asked)  # noqa: B008
                 )
-        rig.target_at(max(sent))
         load = (rig.usage()[0] - cpu) / (time.monotonic() - begin)
+        rig.spin(0.4)
         firsts = {stamp_of(each.message.header.stamp): each for each in reversed(rig.targets)}
         heard = [firsts[stamp] for stamp in sent if stamp in firsts]
         node = figures(rig.diagnosis())
@@ -105,9 +109,11 @@ def main():
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--tracker", default="bit")
     parser.add_argument("--slow-tracker", default="dfnet", help="for overload: one slower than 120 Hz here")
+    parser.add_argument("--best-effort", action="store_true", help="cameras with the sensor-data QoS")
+    parser.add_argument("--plain-dds", action="store_true", help="cameras without fastdds_large_images.xml")
     arguments = parser.parse_args()
     for case in arguments.only:
-        measure(case, arguments.slow_tracker if case == "overload" else arguments.tracker, arguments.seconds)
+        measure(case, arguments)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def test_each_node_follows_real_video(rig, data, name):
     recording, labels = find_sequences(data / "rgbt" / "elecbike3")[0].load()
     truth = labels.boxes[:, 0]
     frames = list(recording.frames(0))
-    rig.launch(executable(name), **PATIENT)
+    rig.launch(executable(name), threads=1, **PATIENT)
     rig.connect()
     weights = rig.listen("fusion_weights")
     overlaps = []

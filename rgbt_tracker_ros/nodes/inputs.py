@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSPolicyKind, QoSProfile, ReliabilityPolicy
@@ -15,7 +15,7 @@ from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.nodes.parameters import given_parameters
 from rgbt_tracker_ros.nodes.reader import Reader
 
-DEPTH = 5  # messages; enough to ride out a pause of this process
+DEPTH = 10  # messages; enough for the burst that follows a resent image
 COMPRESSED = ("compressed", "compressedDepth")
 
 
@@ -33,6 +33,12 @@ def camera_topics(node: Node) -> tuple[list[str], list[str]]:
     return images, infos
 
 
+class _Form(NamedTuple):
+    source: tuple[str, Any]  # topic and message class
+    reliability: ReliabilityPolicy
+    durability: DurabilityPolicy
+
+
 class Input:
     """One subscription, renewed by `follow` whenever its publishers call for another kind.
 
@@ -46,51 +52,43 @@ class Input:
         self.fault = ""  # why a publisher cannot be heard
         self._node, self._class, self._callback, self._prefer = node, message_class, callback, prefer
         self._reader: Reader | None = None
-        self._last_look: tuple[str, str, int] = ("", "", 0)
-        # Reliable comes first: a best-effort reader loses large images, fragment by fragment.
-        self._form = topic, message_class, ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE
+        self._wishes = ("", "")
+        # Reliable comes first: a best-effort reader loses a whole image with any one fragment.
+        self._form = _Form((topic, message_class), ReliabilityPolicy.RELIABLE, DurabilityPolicy.VOLATILE)
 
     def follow(self, reliability: str = "auto", transport: str = "auto") -> None:
         sources = self._sources(transport)
-        before, self._last_look = (
-            self._last_look,
-            (reliability, transport, self._reader.received if self._reader else 0),
-        )
-        if (
-            before[:2] == self._last_look[:2]
-            and before[2] < self._last_look[2]
-            and self._form[:2] == sources[0]
-        ):
-            self.fault = ""
-            return  # messages are flowing, and asking the graph would hold up the tracker
-        offers = {source: self._offers(*source) for source in sources}
-        source = next(
-            (s for s in sources if offers[s]), self._form[:2] if self._form[:2] in sources else None
-        )
-        source = source or sources[0]
-        lossy = any(qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in offers[source])
-        policy, durability = self._form[2:]
+        unchanged, self._wishes = self._wishes == (reliability, transport), (reliability, transport)
+        self.fault = ""
+        if self._reader and self._reader.has_heard() and unchanged and self._form.source == sources[0]:
+            return  # asking the graph would only hold up the tracker
+
+        fallback = self._form.source if self._form.source in sources else sources[0]
+        offered = ((source, offers) for source in sources if (offers := self._offers(*source)))
+        source, offers = next(offered, (fallback, []))
+        lossy = any(qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in offers)
+        form = self._form._replace(source=source)
         if reliability != "auto":
-            policy = ReliabilityPolicy[reliability.upper()]
-        elif offers[source]:
-            policy = ReliabilityPolicy.BEST_EFFORT if lossy else ReliabilityPolicy.RELIABLE
-        if offers[source] and self._class is CameraInfo:  # which some drivers publish once only
-            latched = all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers[source])
-            durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
-        if self._reader is None or self._form != (*source, policy, durability):
-            self._form = *source, policy, durability
+            form = form._replace(reliability=ReliabilityPolicy[reliability.upper()])
+        elif offers:
+            form = form._replace(reliability=ReliabilityPolicy["BEST_EFFORT" if lossy else "RELIABLE"])
+        if offers and self._class is CameraInfo:  # which some drivers publish once only
+            latched = all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in offers)
+            form = form._replace(durability=DurabilityPolicy["TRANSIENT_LOCAL" if latched else "VOLATILE"])
+        if self._reader is None or form != self._form:
             self.close()
+            self._form = form
             self._reader = self._subscribe()
 
-        self.fault = ""
+        topic, message_class = source
         if lossy and self._reader.subscription.qos_profile.reliability == ReliabilityPolicy.RELIABLE:
             self.fault = (
-                f"{source[0]} is silent because its QoS reliability is best_effort and this node is set to "
+                f"{topic} is silent because its QoS reliability is best_effort and this node is set to "
                 "reliable; set reliability to auto"
             )
-        elif not offers[source] and (others := self._node.get_publishers_info_by_topic(source[0])):
+        elif not offers and (others := self._node.get_publishers_info_by_topic(topic)):
             self.fault = (
-                f"{source[0]} carries {others[0].topic_type}, not {source[1].__name__}; remap the input"
+                f"{topic} carries {others[0].topic_type}, not {message_class.__name__}; remap the input"
             )
 
     def close(self) -> None:
@@ -118,7 +116,7 @@ class Input:
         return [p.qos_profile for p in publishers if p.topic_type.endswith(f"/{message_class.__name__}")]
 
     def _subscribe(self) -> Reader:
-        topic, message_class, reliability, durability = self._form
+        (topic, message_class), reliability, durability = self._form
         given = given_parameters(self._node)
         overridden = [
             k for k in QoSPolicyKind if f"qos_overrides.{topic}.subscription.{k.name.lower()}" in given

@@ -38,11 +38,16 @@ class Reader:
         self.subscription = node.create_subscription(
             kind, topic, callback, qos, callback_group=group, **options
         )
-        self.received = 0
+        self._heard = False
         self._wake = node.create_guard_condition(lambda: None, group)
         self._node, self._callback, self._open = node, callback, True
         self._thread = threading.Thread(target=self._run, name=topic, daemon=True)
         self._thread.start()
+
+    def has_heard(self) -> bool:
+        """Whether a message has come since this was last asked."""
+        heard, self._heard = self._heard, False
+        return heard
 
     def close(self) -> None:
         self._open = False
@@ -61,7 +66,7 @@ class Reader:
             waiter.wait(-1)
             try:
                 if taken := handle.take_message(self.subscription.msg_type, False):
-                    self.received += 1
+                    self._heard = True
                     self._callback(taken[0])
                 failing = False
             except Exception:  # one bad message must not deafen the node

@@ -31,6 +31,7 @@ from rgbt_tracker_ros.nodes.outputs import TOPICS, image_message, message_class,
 from rgbt_tracker_ros.srv import InitTarget
 
 T = TypeVar("T")
+PROFILE_VARIABLES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"  # Kilted renamed it
 START_TIME = 300  # seconds; the first start compiles
 
 
@@ -42,7 +43,7 @@ class Heard(NamedTuple):
 class Rig:
     """Everything stays on this computer, in a DDS domain and a namespace of its own. Use it in `with`."""
 
-    def __init__(self) -> None:
+    def __init__(self, large_images: bool = True) -> None:
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
         if os.environ.get("ROS_DISTRO") == "humble":  # later distributions warn about this one
             os.environ["ROS_LOCALHOST_ONLY"] = "1"
@@ -51,7 +52,8 @@ class Rig:
         profiles = (
             Path(get_package_share_directory("rgbt_tracker_ros")) / "config" / "fastdds_large_images.xml"
         )
-        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profiles))
+        if large_images:
+            os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(profiles)))
         self.domain = 20 + secrets.randbelow(80)
         self.namespace = f"/rig_{secrets.token_hex(4)}"
         self.cameras: dict[str, Any] = {}
@@ -94,7 +96,8 @@ class Rig:
     def spawn(self, command: Sequence[str]) -> subprocess.Popen[bytes]:
         """Run a command in this rig's domain, until the rig closes."""
         variables = os.environ | {"ROS_DOMAIN_ID": str(self.domain), "ROS_LOG_DIR": str(self._folder)}
-        del variables["FASTRTPS_DEFAULT_PROFILES_FILE"]  # which is for the cameras
+        for name in PROFILE_VARIABLES:  # they are for the cameras
+            variables.pop(name, None)
         with (self._folder / "log").open("ab") as log:
             process = subprocess.Popen(
                 command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log

@@ -16,7 +16,7 @@ from rclpy.lifecycle import LifecycleNode
 from sensor_msgs.msg import CameraInfo, Image
 
 from rgbt_tracker_ros import Tracker, create_tracker
-from rgbt_tracker_ros.cameras.images import CAMERAS
+from rgbt_tracker_ros.cameras.images import CAMERAS, camera_index
 from rgbt_tracker_ros.cameras.pairing import MatcherFactory, NearestMatcher
 from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
 from rgbt_tracker_ros.messages import read_detections
@@ -72,10 +72,12 @@ class Session:
         sources = *self._images.values(), *self._others
         return {source.topic: source.fault for source in sources if source.fault} | self._outputs.advice
 
-    def expects(self, stamp: int) -> bool:
+    def expects(self, camera: str, stamp: int) -> bool:
         """Whether the frame that a box belongs to may be about to arrive."""
         newest = self.worker.pipeline.newest
         if newest is None:
+            return True
+        if newest.time < 1 and not newest.shots[camera_index(camera)]:  # one camera starts before the other
             return True
         return 0 < min(stamp - shot.stamp for shot in newest.shots if shot) < FRAME_WAIT * SECOND
 
@@ -138,6 +140,7 @@ def _limit_threads(count: int) -> None:
     """The variables reach the libraries that are yet to load, torch among them."""
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = str(count)
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # a waiting thread would spin, on a shared CPU
     cv2.setNumThreads(count)
     if importlib.util.find_spec("threadpoolctl"):  # rosdep does not install it
         from threadpoolctl import threadpool_limits

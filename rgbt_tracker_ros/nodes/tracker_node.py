@@ -29,13 +29,14 @@ class TrackerNode(LifecycleNode):
 
     def __init__(self, default_tracker: str, **options: Any) -> None:
         super().__init__("rgbt_tracker", **options)
-        self.configuration = declare_parameters(self, default_tracker, self._reconfigure)
         self._failure = ""  # why the last transition failed
         self._tracker: Tracker | None = None
         self._session: Session | None = None
         self._offered: list[Any] = []
         # The model is loaded, warmed up and run on one thread, since CUDA and OpenMP keep state for each.
         self._thread = ThreadPoolExecutor(1, "tracking")
+        # This may raise, and rclpy then calls destroy_node, which needs the above.
+        self.configuration = declare_parameters(self, default_tracker, self._reconfigure)
         self._diagnostics = Diagnostics(self)
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
         self.create_timer(WATCH_PERIOD, self._watch, clock=self._steady)
@@ -105,14 +106,15 @@ class TrackerNode(LifecycleNode):
         self.configuration = new
 
     async def _init_target(self, request: Any, response: Any) -> Any:
-        stamp, give_up = stamp_of(request.stamp), time.monotonic() + FRAME_WAIT
-        while self._session and self._session.expects(stamp) and time.monotonic() < give_up:
-            await self._sleep(0.01)
+        camera, stamp = request.camera or "visible", stamp_of(request.stamp)
+        give_up = time.monotonic() + FRAME_WAIT
         try:
+            while self._session and self._session.expects(camera, stamp) and time.monotonic() < give_up:
+                await self._sleep(0.01)
             if not self._session:
                 raise ValueError("the node is not active; activate it first")
             pipeline = self._session.worker.pipeline
-            response.id = pipeline.start(read_box(request.box), request.camera or "visible", stamp)
+            response.id = pipeline.start(read_box(request.box), camera, stamp)
             response.success, response.message = True, f"following target {response.id}"
             self._session.worker.refresh()
             self.get_logger().info(response.message)

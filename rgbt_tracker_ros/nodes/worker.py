@@ -83,8 +83,9 @@ class Worker:
                 if len(self._arrivals) > 1:
                     period = (self._arrivals[-1] - self._arrivals[0]) / (len(self._arrivals) - 1)
                 if self._pairs:
-                    # The newest pair wins, unless the backlog can be cleared before another comes.
-                    while len(self._pairs) > 1 and len(self._pairs) * self._cost > period:
+                    # The newest pair wins, unless the tracker has time to spare for a short burst.
+                    spare = 2 * period if self._cost < 0.75 * period else 0
+                    while len(self._pairs) > 1 and (len(self._pairs) - 1) * self._cost >= spare:
                         self._pairs.popleft()
                     return partial(self._track, self._pairs.popleft())
                 refresh, self._refresh = self._refresh, False
