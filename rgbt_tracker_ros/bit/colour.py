@@ -37,6 +37,13 @@ def colour_names(image: np.ndarray, table: np.ndarray) -> np.ndarray:
     return table.take(bins[..., 2] + 32 * bins[..., 1] + 1024 * bins[..., 0], axis=0).transpose(2, 0, 1)
 
 
+def principal_names(table: np.ndarray, count: int) -> np.ndarray:
+    """The table's principal components. Muted colours weigh most, as they do in real scenes."""
+    weights = np.exp(-np.indices((32, 32, 32)).reshape(3, -1).std(0) / 2.5)
+    _, axes = np.linalg.eigh(np.cov(table.T, aweights=weights))
+    return np.ascontiguousarray(table @ axes[:, ::-1][:, :count], np.float32)
+
+
 @cache
 def _generate_table() -> np.ndarray:
     def to_lab(rgb: np.ndarray) -> np.ndarray:

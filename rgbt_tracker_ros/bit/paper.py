@@ -62,7 +62,7 @@ class BitPaper:
             self._centre = self._centre + CELL * step
             features = self._describe(frame)
         self._learn(features)
-        return Result(self._box(), State.TRACKING, float(response.max().clip(0, 1)), Weights(*shares.tolist()))
+        return Result(self._box(), State.TRACKING, float(response.max().clip(0, 1)), Weights(*shares))
 
     def _box(self) -> Box:
         return Box.around(self._centre, self._size)

@@ -7,21 +7,26 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.bit.colour import colour_names, colour_table
+from rgbt_tracker_ros.bit.colour import colour_names, colour_table, principal_names
 from rgbt_tracker_ros.bit.settings import BitSettings
-from rgbt_tracker_ros.bit.texture import texture
-from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.result import LayerWeights
-from rgbt_tracker_ros.tracking.gradients import CELL
+from rgbt_tracker_ros.bit.texture import gabor_taps
+from rgbt_tracker_ros.cameras.images import grey
+from rgbt_tracker_ros.tracking.appearance import Appearance
+from rgbt_tracker_ros.tracking.gradients import CELL, gradient_cells
 from rgbt_tracker_ros.tracking.loop import TrackingLoop
 
+COLOUR_CHANNELS = 4
+# The paper's finest scale. Its gain is between that of the first two scales, so that C1 normalises faint
+# edges but leaves the sensor noise of a dark or smoke-filled picture faint.
+_KERNEL = (gabor_taps(0) / (255 * 50)).astype(np.float32)
 
-class BitAppearance:
+
+class BitAppearance(Appearance):
     cells = 36
     patch_side = cells * CELL
 
     def __init__(self, table: np.ndarray) -> None:
-        self._table = table
+        self._table = principal_names(table, COLOUR_CHANNELS)
 
     def describe(self, patches: Sequence[np.ndarray | None]) -> list[np.ndarray | None]:
         return [None if patch is None else self._features(patch) for patch in patches]
@@ -29,19 +34,7 @@ class BitAppearance:
     def _features(self, patch: np.ndarray) -> np.ndarray:
         shrunk = cv2.resize(patch, (self.cells, self.cells), interpolation=cv2.INTER_AREA)
         tone = colour_names(shrunk, self._table) if patch.ndim == 3 else shrunk[None] / np.float32(128)
-        return np.concatenate([*texture(patch if patch.ndim == 2 else cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY)), tone])
-
-    def start(self, patches: Sequence[np.ndarray | None], target: Box) -> None:
-        pass
-
-    def recognise(self, candidates: Sequence[Box]) -> None:
-        pass
-
-    def learn(self, target: Box) -> None:
-        pass
-
-    def layer_weights(self) -> tuple[LayerWeights, ...]:
-        return ()
+        return np.concatenate([gradient_cells(grey(patch), _KERNEL), tone])
 
 
 def create_bit(settings: BitSettings) -> TrackingLoop:

@@ -59,8 +59,9 @@ def warped(
     image: np.ndarray, into_image: np.ndarray, size: Size, border: int = cv2.BORDER_REPLICATE
 ) -> np.ndarray:
     """A new image of this size, given the map from its coordinates into the old one's."""
-    affine = into_image[:2].copy()
-    affine[:, 2] += affine[:, :2].sum(1) / 2 - 0.5  # OpenCV puts pixel centres on whole numbers
+    (a, b, x), (c, d, y) = into_image[:2].tolist()
+    # OpenCV puts pixel centres on whole numbers.
+    affine = np.array([[a, b, x + (a + b - 1) / 2], [c, d, y + (c + d - 1) / 2]])
     return cv2.warpAffine(
         image, affine, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border
     )

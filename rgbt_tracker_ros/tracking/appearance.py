@@ -12,22 +12,33 @@ from rgbt_tracker_ros.result import LayerWeights
 
 
 class Appearance(Protocol):
-    """Features for the dense filter, and an optional second opinion on what that filter finds."""
+    """Features for the dense filter, and optional second opinions on what that filter finds.
+
+    Patches are 8-bit, visible then thermal. Boxes are in pixels of the patches last described.
+    """
 
     patch_side: int  # pixels of the square patch that a search window is resampled to
     cells: int  # side of the feature map, which covers the whole patch evenly
 
     def describe(self, patches: Sequence[np.ndarray | None]) -> list[np.ndarray | None]:
-        """A float32 (channels, cells, cells) map for the visible and the thermal 8-bit patch."""
+        """A float32 (channels, cells, cells) map for each patch."""
 
     def start(self, patches: Sequence[np.ndarray | None], target: Box) -> None:
-        """Forget any earlier target and learn the one at this box, in patch pixels."""
+        """Forget any earlier target and learn the one at this box."""
+        return
 
     def recognise(self, candidates: Sequence[Box]) -> np.ndarray | None:
-        """How likely each box of the patches last described is the target, from 0 to 1; None for no view."""
+        """How likely each box is the target, from 0 to 1; 0.5 leaves the filter's verdict as it is."""
+        return None
+
+    def refine(self, target: Box) -> Box | None:
+        """A tighter box around the target."""
+        return None
 
     def learn(self, target: Box) -> None:
-        """The target is certainly at this box of the patches last described."""
+        """The target is at this box."""
+        return
 
     def layer_weights(self) -> tuple[LayerWeights, ...]:
         """The kernel mix for the patches last described."""
+        return ()

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 
-def fuse(responses: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def fuse(responses: dict[int, np.ndarray]) -> tuple[np.ndarray, list[float]]:
     """The mixed map, and the shares of cameras 0 and 1: each follows its peak-to-deviation ratio, squared."""
-    shares = np.zeros(2)
-    for camera, response in responses.items():
-        shares[camera] = (response.max() - response.mean()) ** 2 / (response.var() + 1e-12) + 1e-12
-    shares /= shares.sum()
-    return np.sum([shares[camera] * response for camera, response in responses.items()], axis=0), shares
+    if len(responses) == 1:
+        return next(iter(responses.values())), [float(camera in responses) for camera in (0, 1)]
+    first, second = _clarity(responses[0]), _clarity(responses[1])
+    share = first / (first + second)
+    return cv2.addWeighted(responses[0], share, responses[1], 1 - share, 0), [share, 1 - share]
+
+
+def _clarity(response: np.ndarray) -> float:
+    mean, deviation = (value.item() for value in cv2.meanStdDev(response))
+    return ((cv2.minMaxLoc(response)[1] - mean) / (deviation + 1e-6)) ** 2 + 1e-12

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
+
+from rgbt_tracker_ros.compiled import compiled
 
 CELL = 4  # pixels
 CHANNELS = 12  # 8 directions ("odd"), then 4 orientations ("even")
@@ -18,7 +19,7 @@ def gradient_cells(grey: np.ndarray, taps: np.ndarray) -> np.ndarray:
     return _normalise(_pool(grey, taps))
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@compiled
 def _pool(grey: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """Gradient magnitude in each of 8 directions, shared bilinearly among the nearest cells."""
     height, width = grey.shape
@@ -80,7 +81,7 @@ def _pool(grey: np.ndarray, taps: np.ndarray) -> np.ndarray:
     return cells
 
 
-@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@compiled
 def _normalise(odd: np.ndarray) -> np.ndarray:
     """Felzenszwalb's normalisation: divide by the energy of each 2x2 block around a cell, clip, and sum."""
     _, rows, columns = odd.shape

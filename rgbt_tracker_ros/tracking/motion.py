@@ -1,22 +1,17 @@
-"""Where the target should be next: its own motion, with the camera's taken out."""
+"""Where the target should be next, given its own motion and the camera's."""
 
 from __future__ import annotations
 
-import cv2
+import math
+
 import numpy as np
 
-from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.tracking.peaks import refine
 
-VELOCITY_TIME = 0.4
-SPREAD_MIN = 0.15
-SPREAD_GAIN = 3.0
-DRIFT = 1.0
-FADE = 2.0
-CAM = 1
-CAM_MIN = 0.15
-_THUMBNAIL = 64
+VELOCITY_TIME = 0.4  # seconds over which velocity is averaged
+FADE_TIME = 2.0  # seconds over which a hidden target is assumed to come to rest
+LEAST_SPREAD = 0.15  # target sizes
+DRIFT = 1.0  # target sizes a second by which a hidden target's place grows uncertain
 
 
 class Motion:
@@ -24,55 +19,47 @@ class Motion:
 
     def __init__(self, box: Box) -> None:
         self.box = box
-        self.velocity = np.zeros(2)
-        self._error2 = 0.1**2
-        self._observed = 0.0
-        self._unseen = 0.0
+        self._own = np.zeros(2)  # pixels a second, with the camera's motion taken out
+        self._camera = np.zeros(2)
+        self._squared_error = 0.1**2
+        self._age = 0.05
+        self._since_fix = 0.0
+        self._hidden_for = 0.0
+
+    @property
+    def velocity(self) -> tuple[float, float]:
+        """Of the box in the image, in pixels a second."""
+        x, y = (self._own + self._camera).tolist()
+        return x, y
 
     @property
     def spread(self) -> float:
-        """The prediction's likely error, in target sizes."""
-        return SPREAD_MIN + SPREAD_GAIN * np.sqrt(self._error2) + DRIFT * self._unseen
+        """How far from the prediction the target may well be, in target sizes."""
+        return LEAST_SPREAD + 3 * math.sqrt(self._squared_error) + DRIFT * self._hidden_for
 
-    def predict(self, seconds: float, camera_shift: np.ndarray, hidden: bool) -> None:
-        self._seconds = seconds
-        if hidden:
-            self._unseen += seconds
-            self.velocity *= np.exp(-seconds / FADE)
-        self.box = self.box.moved(self.velocity * min(seconds, 1.0) + camera_shift)
+    def predict(self, seconds: float, camera_shift: tuple[float, float], image_size: tuple[int, int]) -> None:
+        if self._since_fix:
+            self._hidden_for += seconds
+            self._own *= math.exp(-seconds / FADE_TIME)
+        self._since_fix += seconds
+        self._age += seconds
+        self._camera += (camera_shift - self._camera * seconds) / max(VELOCITY_TIME, seconds)
+        x, y, width, height = self.box
+        right, down = (self._own * min(seconds, 1.0) + camera_shift).tolist()
+        # A target that has left waits just outside the border.
+        x, y = min(max(x + right, -width), image_size[0]), min(max(y + down, -height), image_size[1])
+        self.box = Box(x, y, width, height)
 
-    def correct(self, box: Box, trust: float = 1.0) -> None:
+    def correct(self, box: Box, trust: float) -> None:
+        """The target was seen here. `trust`, from 0 to 1, is how much that may change the velocity."""
         error = box.centre - self.box.centre
-        seconds = self._seconds + self._unseen
-        self._observed += seconds
-        self.velocity += trust * error / max(min(self._observed + 0.05, VELOCITY_TIME), seconds)
-        if not self._unseen:
-            self._error2 += 0.1 * trust * (error @ error / (box.width * box.height) - self._error2)
-        self._unseen = 0.0
+        self._own += error * (trust / max(min(self._age, VELOCITY_TIME), self._since_fix))
+        if not self._hidden_for:
+            squared = float(error @ error) / (box.width * box.height)
+            self._squared_error += 0.1 * trust * (squared - self._squared_error)
+        self._since_fix = self._hidden_for = 0.0
         self.box = box
 
-
-class CameraMotion:
-    """The whole picture's shift from frame to frame, by phase correlation of thumbnails."""
-
-    def __init__(self) -> None:
-        self._taper = np.sqrt(cv2.createHanningWindow((_THUMBNAIL, _THUMBNAIL), cv2.CV_32F))
-        self._spectra: dict[int, np.ndarray] = {}
-
-    def shift(self, frame: Frame) -> np.ndarray:
-        before, self._spectra = self._spectra, {}
-        for camera, view in enumerate(frame.views):
-            if view:
-                thumbnail = view.grey(Box(0, 0, *frame.size), (_THUMBNAIL, _THUMBNAIL)).astype(np.float32)
-                self._spectra[camera] = cv2.dft((thumbnail - cv2.mean(thumbnail)[0]) * self._taper, flags=cv2.DFT_COMPLEX_OUTPUT)
-        cross = [cv2.mulSpectrums(self._spectra[c], before[c], 0, conjB=True) for c in self._spectra if c in before]
-        if not cross or not CAM:
-            return np.zeros(2)
-        total = sum(cross).view(np.complex64)
-        size = np.sqrt(abs(total))
-        total /= size + 1e-3
-        surface = np.fft.fftshift(cv2.idft(total.view(np.float32), flags=cv2.DFT_REAL_OUTPUT))
-        row, column = divmod(int(surface.argmax()), _THUMBNAIL)
-        if surface[row, column] <= CAM_MIN * size.sum():
-            return np.zeros(2)
-        return (refine(surface, row, column) - _THUMBNAIL // 2) * frame.size / _THUMBNAIL
+    def lean(self, box: Box, share: float) -> None:
+        """Something faint was seen here: move a share of the way, and keep the velocity."""
+        self.box = self.box.moved(share * (box.centre - self.box.centre))

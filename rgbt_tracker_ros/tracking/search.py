@@ -1,4 +1,4 @@
-"""Propose places in the whole image where a missing target may be, at a fixed cost a frame."""
+"""Propose places in the whole image where the target may be, at a fixed cost a frame."""
 
 from __future__ import annotations
 
@@ -10,52 +10,59 @@ import numpy as np
 from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.geometry import Box
 
-TEMPLATE_AREA = 120
-TILE = 160
-CONTEXT = 1.2
-RATE = 0.1
-ZOOMS = (1.0, 1.0, 0.75, 1.0, 1.0, 1.33)
+TEMPLATE_AREA = 120  # pixels
+CONTEXT = 1.2  # the template's size over the target's
+TILE = 150  # side of the largest piece searched in one frame, in the template's pixels
+RATE = 0.25
+ZOOMS = (1.0, 1.0, 0.75, 1.0, 1.0, 1.33)  # the target may come back nearer or farther
+PATIENCE = 6  # proposals before a place may be proposed again
 
 
 class Search:
-    def __init__(self, box: Box) -> None:
-        shape = np.clip(box.size * np.sqrt(TEMPLATE_AREA / box.size.prod()), 4, 30)
-        self._shape = round(shape[0]), round(shape[1])
+    """Matches a tiny grey template. That is only a hint: the caller verifies every proposal."""
+
+    def __init__(self, frame: Frame, box: Box) -> None:
+        self._shape = np.clip(box.size * np.sqrt(TEMPLATE_AREA / box.size.prod()), 4, 30).round().astype(int)
         self._templates: dict[int, np.ndarray] = {}
-        self._tried: deque[tuple[int, np.ndarray]] = deque(maxlen=6)
+        self._tried: deque[np.ndarray] = deque(maxlen=PATIENCE)
         self._turn = 0
+        self.learn(frame, box)
 
     def learn(self, frame: Frame, box: Box) -> None:
+        self._size = box.size
+        self._tried.clear()
+        region = Box.around(box.centre, box.size * CONTEXT)
         for camera, view in enumerate(frame.views):
-            if view:
-                look = view.grey(Box.around(box.centre, box.size * CONTEXT), self._shape).astype(np.float32)
+            if view and not (view.repeated and camera in self._templates):
+                look = view.grey(region, tuple(self._shape.tolist())).astype(np.float32)
                 template = self._templates.setdefault(camera, look)
                 template += RATE * (look - template)
 
-    def propose(self, frame: Frame, box: Box, avoid: np.ndarray) -> Box | None:
+    def propose(self, frame: Frame, avoid: Box) -> Box | None:
         """The best match in the next tile that is neither at `avoid` nor one of the last few proposals."""
-        shape = np.array(self._shape)
-        self._turn += 1
-        tiles = np.ceil(np.array(frame.size) / (box.size * CONTEXT / shape * (TILE - shape))).astype(int)
+        shape = self._shape
+        tiles = np.ceil(frame.size / (self._size * CONTEXT / shape * TILE)).astype(int)
         sweep, tile = divmod(self._turn, int(tiles.prod()))
-        size = box.size * ZOOMS[sweep % len(ZOOMS)]
-        step = size * CONTEXT / shape
-        extent = np.array(frame.size) / tiles
-        pixels = np.minimum(np.ceil(extent / step), 1.5 * TILE).astype(int) + shape
-        corner = extent * divmod(tile, tiles[1])
-        region = Box(*(corner - step * shape / 2), *(pixels * step))
+        self._turn += 1
+        size = self._size * ZOOMS[sweep % len(ZOOMS)]
+        step, extent = size * CONTEXT / shape, frame.size / tiles
+        corner, pixels = extent * divmod(tile, tiles[1]), np.ceil(extent / step).astype(int) + shape
+        region = Box(*(corner - step * shape / 2).tolist(), *(pixels * step).tolist())
         scores = [
-            cv2.matchTemplate(view.grey(region, tuple(pixels.tolist())).astype(np.float32), self._templates[camera], cv2.TM_CCOEFF_NORMED)
+            cv2.matchTemplate(
+                view.grey(region, tuple(pixels.tolist())).astype(np.float32),
+                self._templates[camera],
+                cv2.TM_CCOEFF_NORMED,
+            )
             for camera, view in enumerate(frame.views)
             if view and camera in self._templates
         ]
         if not scores:
             return None
         score = np.sum(scores, axis=0)
-        for centre in (avoid, *self._tried):
-            left, top = ((centre - corner) / step - shape * 0.6).clip(0).astype(int)
-            right, bottom = ((centre - corner) / step + shape * 0.6 + 1).clip(0).astype(int)
-            score[top:bottom, left:right] = -2
-        centre = corner + step * cv2.minMaxLoc(score)[3]
-        self._tried.append(centre)
-        return Box.around(centre, size)
+        places = (np.array([avoid.centre, *self._tried]) - corner) / step
+        bounds = np.hstack([places - 0.6 * shape, places + 0.6 * shape + 1]).clip(0).astype(int)
+        for left, top, right, bottom in bounds.tolist():
+            score[top:bottom, left:right] = -len(scores)
+        self._tried.append(corner + step * cv2.minMaxLoc(score)[3])
+        return Box.around(self._tried[-1], size)

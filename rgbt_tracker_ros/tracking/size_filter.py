@@ -5,53 +5,112 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.images import grey
+from rgbt_tracker_ros.compiled import compiled
 from rgbt_tracker_ros.tracking.gradients import CELL, gradient_cells
 
-AREA = 600
-CONTEXT = 1.0
-STEP = 0.1
-COUNT = 9
+SAMPLE_AREA = 500  # pixels
+STEP = 0.1  # of log size between samples; finer steps span too little for the filter to see a change
 RATE = 0.025
-SIGMA = 1.0
-TAPS = 1.0
-AXES = ((1.0, 1.0), (1.0, -1.0))
-RIDGE = 0.01
+GAINS = (1.0, 0.5)  # the shares of a measured change of scale and of aspect that are believed
+_RIDGE = 0.01
+_AXES = np.array([(1.0, 1.0), (1.0, -1.0)])  # how a step of scale, and of aspect, moves log width and height
+_STEPS = np.arange(-4, 5)
+_FINE_STEPS = np.linspace(-3, 3, 121)
+_TAPS = np.float32([1 / 255])
+
+_TURNS = 2 * np.pi * np.fft.rfftfreq(len(_STEPS))
+_WAVES = np.exp(-1j * np.outer(_TURNS, _STEPS))
+_DFT = np.float32([_WAVES.real, _WAVES.imag] * np.hanning(len(_STEPS) + 2)[1:-1])
+_LABEL = (_WAVES @ np.exp(-(_STEPS**2) / 2)).real * np.where(_TURNS == 0, 1, 2) / len(_STEPS)
+_BACK = _LABEL[:, None] * np.exp(1j * np.outer(_TURNS, _FINE_STEPS))
+
+
+def best_steps(response: np.ndarray) -> np.ndarray:
+    """The change of scale and of aspect, in steps."""
+    return _FINE_STEPS[response.argmax(1)] * GAINS
+
+
+def growth(steps: np.ndarray) -> list[float]:
+    """The factors on width and height."""
+    return np.exp(STEP * steps @ _AXES).tolist()
 
 
 class SizeFilter:
     def __init__(self, patch: np.ndarray, target_size: np.ndarray) -> None:
-        cells = np.maximum(np.round(target_size * np.sqrt(AREA / target_size.prod()) / CELL), 3).astype(int)
-        self._steps = np.arange(COUNT) - COUNT // 2
-        sizes = (CONTEXT * target_size * np.exp(STEP * self._steps[:, None] * np.array(AXES)[:, None])).reshape(-1, 2)
+        cells = np.maximum(
+            np.round(target_size * np.sqrt(SAMPLE_AREA / target_size.prod()) / CELL), 3
+        ).astype(int)
+        sizes = target_size * np.exp(STEP * _STEPS[:, None] * _AXES[:, None]).reshape(-1, 2)
         across, down = ((np.arange(n * CELL) + 0.5) / (n * CELL) - 0.5 for n in cells)
         # The samples lie side by side in one image, so that one call resamples and describes them all.
-        x, y = np.broadcast_arrays(sizes[:, 0, None] * across, down[:, None, None] * sizes[:, 1, None])
-        centre = len(patch) / 2 - 0.5
-        self._x, self._y = (np.float32(m + centre).reshape(len(down), -1) for m in (x, y))
-        self._taper = np.hanning(COUNT + 2)[1:-1].astype(np.float32)
-        self._waves = -2j * np.pi * np.fft.rfftfreq(COUNT)
-        self._label = np.fft.rfft(np.fft.ifftshift(np.exp(-(self._steps**2) / (2 * SIGMA**2)))).real
-        self._dft = (np.exp(np.outer(self._waves, self._steps)) * self._taper).astype(np.complex64)
-        self.fine = np.linspace(-3, 3, 121)
-        self._back = np.exp(-np.outer(self._waves, self.fine)) * np.where(self._waves == 0, 1, 2)[:, None] / COUNT
-        self._look(patch, np.zeros(2))
-        self._template = self._sample.copy()
-        self._power = (abs(self._sample) ** 2).sum(-1)
+        grid = np.broadcast_arrays(sizes[:, 0, None] * across, down[:, None, None] * sizes[:, 1, None])
+        self._x, self._y = (np.float32(m + len(patch) / 2 - 0.5).reshape(len(down), -1) for m in grid)
+        self._look(patch, 0.0, 0.0)
+        self._template = np.zeros_like(self._sample)
+        self._power = np.zeros((len(_AXES), len(_TURNS)))
+        _learn(self._template, self._power, self._sample, np.zeros(2), 1.0)
 
-    def _look(self, patch: np.ndarray, shift: np.ndarray) -> None:
-        grey = patch if patch.ndim == 2 else cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY)
-        x, y = self._x + np.float32(shift[0]), self._y + np.float32(shift[1])
-        strip = cv2.remap(grey, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        cells = gradient_cells(strip, np.float32([TAPS / 255]))
-        samples = cells.reshape(-1, len(AXES), COUNT, cells.shape[2] // (len(AXES) * COUNT)).transpose(1, 2, 0, 3)
-        self._sample = self._dft @ samples.reshape(len(AXES), COUNT, -1)
+    def _look(self, patch: np.ndarray, x: float, y: float) -> None:
+        strip = cv2.remap(grey(patch), self._x + x, self._y + y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        self._sample = _transform(gradient_cells(strip, _TAPS))
 
-    def respond(self, patch: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        self._look(patch, shift)
-        match = (self._sample * self._template.conj()).sum(-1) * self._label / (self._power + RIDGE)
-        return (match @ self._back).real
+    def respond(self, patch: np.ndarray, x: float, y: float) -> np.ndarray:
+        """Scores for each change of scale and aspect of a target x, y pixels from the patch's centre."""
+        self._look(patch, x, y)
+        return _respond(self._sample, self._template, self._power)
 
-    def learn(self, steps: np.ndarray) -> None:
-        phase = np.exp(-self._waves * steps[:, None]).astype(np.complex64)
-        self._template += np.float32(RATE) * (self._sample * phase[..., None] - self._template)
-        self._power += RATE * ((abs(self._sample) ** 2).sum(-1) - self._power)
+    def learn(self, steps: np.ndarray, trust: float) -> None:
+        """Learn the samples last responded to, in which the target was these steps off its size."""
+        _learn(self._template, self._power, self._sample, steps, RATE * trust)
+
+
+@compiled
+def _transform(cells: np.ndarray) -> np.ndarray:
+    """The DFT along each axis's samples: (axes, real and imaginary, frequencies, features)."""
+    lines = cells.reshape(-1, cells.shape[2])
+    columns = cells.shape[2] // (len(_AXES) * len(_STEPS))
+    samples = np.empty((len(_AXES) * len(_STEPS), len(lines) * columns), np.float32)
+    for sample in range(len(samples)):
+        for column in range(columns):
+            source, out = lines[:, sample * columns + column], samples[sample, column * len(lines) :]
+            for i in range(len(lines)):
+                out[i] = source[i]
+    spectra = np.empty((len(_AXES), 2, len(_TURNS), samples.shape[1]), np.float32)
+    for axis in range(len(_AXES)):
+        for part in range(2):
+            np.dot(_DFT[part], samples[axis * len(_STEPS) : (axis + 1) * len(_STEPS)], spectra[axis, part])
+    return spectra
+
+
+@compiled
+def _respond(sample: np.ndarray, template: np.ndarray, power: np.ndarray) -> np.ndarray:
+    response = np.zeros((len(_AXES), len(_FINE_STEPS)))
+    for axis, turn in np.ndindex(power.shape):
+        a, b = sample[axis, 0, turn], sample[axis, 1, turn]
+        c, d = template[axis, 0, turn], template[axis, 1, turn]
+        match = complex(np.dot(a, c) + np.dot(b, d), np.dot(b, c) - np.dot(a, d)) / (
+            power[axis, turn] + _RIDGE
+        )
+        for i in range(len(_FINE_STEPS)):
+            response[axis, i] += (match * _BACK[turn, i]).real
+    return response
+
+
+@compiled
+def _learn(
+    template: np.ndarray, power: np.ndarray, sample: np.ndarray, steps: np.ndarray, rate: float
+) -> None:
+    for axis, turn in np.ndindex(power.shape):
+        a, b = sample[axis, 0, turn], sample[axis, 1, turn]
+        c, d = template[axis, 0, turn], template[axis, 1, turn]
+        angle = _TURNS[turn] * steps[axis]  # a turn of phase stands in for sampling again at the new size
+        cos, sin, keep = (
+            np.float32(rate * np.cos(angle)),
+            np.float32(rate * np.sin(angle)),
+            np.float32(1 - rate),
+        )
+        for i in range(len(a)):
+            c[i] = keep * c[i] + cos * a[i] - sin * b[i]
+            d[i] = keep * d[i] + sin * a[i] + cos * b[i]
+        power[axis, turn] += rate * (np.dot(a, a) + np.dot(b, b) - power[axis, turn])

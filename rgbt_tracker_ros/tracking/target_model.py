@@ -1,152 +1,249 @@
-"""What is known of the target's looks in each camera, and what one search window shows of it."""
+"""The target as both cameras know it: look for it in one window, and learn from what was seen."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.tracking import dense_filter, size_filter
+from rgbt_tracker_ros.tracking import size_filter
 from rgbt_tracker_ros.tracking.appearance import Appearance
-from rgbt_tracker_ros.tracking.dense_filter import DenseFilter
+from rgbt_tracker_ros.tracking.camera_model import CameraModel, Reading
 from rgbt_tracker_ros.tracking.fusion import fuse
-from rgbt_tracker_ros.tracking.peaks import local_maxima, refine
-from rgbt_tracker_ros.tracking.size_filter import SizeFilter
+from rgbt_tracker_ros.tracking.peaks import peaks, top_near
+from rgbt_tracker_ros.tracking.window import Window
 
-WINDOW = 4.0
-SQUASH = 0.25
-GROW = (1.0, 0.5)
-FLOOR = 0.4
-TYPICAL_RATE = 0.03
-PARALLAX = 0.0
-MIN_COVER = 0.3
-
-
-@dataclass
-class _Camera:
-    place: DenseFilter
-    size: SizeFilter
-    revision: int
-    last_centre: np.ndarray
-    typical_peak: float = 0.5
-    lessons: int = 0
-    parallax: np.ndarray = field(default_factory=lambda: np.zeros(2))
+CANDIDATES = 3
+FAR_PRIOR = 0.6  # the odds of a candidate far from the prediction against one on it
+CLEAR = 0.8  # the strength from which a sighting counts in full
+FAINT = 0.25  # the strength below which a sighting's size is not worth measuring
+FAMILIAR = 0.65  # the likeness from which the lasting filter learns at its full rate
+YOUTH = 20  # frames in which every look is familiar
+PARALLAX_RATE = 0.1
+MAX_PARALLAX = 1.5  # box sizes
+MIN_COVER = 0.3  # of the box, for a camera with a narrower view to have a say
+MIN_SIDE = 3.0  # pixels
+# The shares of the way to a refined box that the loop's own centre, scale and aspect move in a frame.
+REFINE_CENTRE, REFINE_SCALE, REFINE_ASPECT = 0.15, 0.2, 0.1
 
 
 @dataclass
 class Sighting:
-    """The best candidate in one window."""
+    """The best candidate in one window. Scores are 1 for a response as high as the target's usual one."""
 
     box: Box
-    strength: float  # its response over the target's usual one
-    rival: float  # the same for the best other object in the window
-    shares: np.ndarray
-    shift: np.ndarray
-    peaks: dict
-    patches: list
-    features: list
-    fresh: list
-    steps: np.ndarray
-    responses: dict
-    cell: tuple
+    outline: Box  # the box to report, where the appearance refines it
+    strength: float  # to the working filter, which follows the target's latest looks
+    likeness: float  # to the lasting filter, which an occluder has no time to corrupt
+    nearness: float  # 1 on the prediction, 0 far from it
+    rival: Box  # the other object in the window that is most like the target
+    rival_likeness: float
+    shares: list[float]  # of the two cameras
+    # What `learn` needs.
+    in_patch: Box
+    shift: tuple[float, float]
+    size_steps: np.ndarray
+    responses: dict[int, tuple[np.ndarray, np.ndarray]]  # of the cameras with a new picture
+
+    @property
+    def trust(self) -> float:
+        return min(self.strength / CLEAR, 1.0) ** 2
 
 
 class TargetModel:
     def __init__(self, appearance: Appearance, frame: Frame, box: Box) -> None:
         self._appearance = appearance
-        side = appearance.patch_side
-        stretch = np.clip((box.width / box.height) ** ((1 - SQUASH) / 2), 0.55, 1 / 0.55)
-        self._target = side / WINDOW * np.array([stretch, 1 / stretch])
-        self._cell = side / appearance.cells
-        self._cameras: dict[int, _Camera] = {}
-        self._anchor = 0 if frame.visible else 1
-        patches = self._patches(frame, box)
-        appearance.start(patches, Box.around([side / 2] * 2, self._target))
-        self._adopt(frame, box, patches, appearance.describe(patches), 20)
-        self.shares = np.array([c in self._cameras for c in (0, 1)]) / max(len(self._cameras), 1)
+        self._window = Window(box, appearance.patch_side, appearance.cells)
+        self._cameras: dict[int, CameraModel] = {}
+        self._anchor = 0 if frame.visible else 1  # the camera that parallax is measured from
+        self._lessons = 0
+        appearance.start(self._patches(frame, box), self._window.in_patch(0, 0))
+        self._adopt(frame, box)
+
+    def cameras(self, frame: Frame, box: Box) -> list[int]:
+        """The cameras that can look for the target here. An outdated model is better than none."""
+        known = [camera for camera in _covering(frame, box) if camera in self._cameras]
+        return [camera for camera in known if self._is_current(frame, camera)] or known
 
     def box_in(self, camera: int, box: Box) -> Box:
-        return box.moved(self._cameras[camera].parallax * box.size) if camera in self._cameras else box
+        """The box where this camera sees the target, in reference pixels."""
+        right, down = self._cameras[camera].parallax if camera in self._cameras else (0.0, 0.0)
+        return Box(box.x + right * box.width, box.y + down * box.height, box.width, box.height)
 
-    def _stale(self, frame):
-        stale = [bool(v and v.repeated) for v in frame.views]
-        return stale if any(v and not v.repeated for v in frame.views) else [False, False]
+    def look(self, frame: Frame, box: Box, spread: float, by_lasting: bool = False) -> Sighting | None:
+        """Search around a box whose place is known to `spread` target sizes. None without a camera."""
+        if not (cameras := self.cameras(frame, box)):
+            return None
+        window, models = self._window, self._cameras
+        patches = self._patches(frame, box)
+        features = self._appearance.describe(patches)
+        responses = {
+            c: models[c].place.respond(f) for c, f in enumerate(features) if f is not None and c in cameras
+        }
+        fused, shares = fuse({c: both[by_lasting] for c, both in responses.items()})
+        usual = sum(shares[c] * models[c].usual[by_lasting] for c in cameras)
+        x, y, strength, nearness = self._choose(fused, usual, spread)
+
+        # A camera's say in who the target is follows how well it has known it over time.
+        scale = sum(models[c].usual.lasting ** 2 for c in cameras)
+        lasting = np.sum([models[c].usual.lasting / scale * responses[c][1] for c in cameras], axis=0)
+        rival, rival_likeness = self._rival(lasting, x, y)
+
+        fresh = [c for c in cameras if not _is_stale(frame, c)]
+        steps = np.zeros(2)
+        if fresh and strength > FAINT:
+            sizes = [
+                shares[c] * models[c].size.respond(patches[c], x * window.cell, y * window.cell)
+                for c in fresh
+            ]
+            steps = size_filter.best_steps(np.sum(sizes, axis=0)) * min(strength / CLEAR, 1.0)
+        found = outline = window.in_patch(x, y, *size_filter.growth(steps))
+        if strength > FAINT and (refined := self._appearance.refine(found)):
+            found, outline = _towards(found, refined), refined
+            x, y = ((found.centre - window.side / 2) / window.cell).tolist()
+        return Sighting(
+            _bounded(window.in_image(found, box), frame),
+            _bounded(window.in_image(outline, box), frame),
+            strength,
+            top_near(lasting, x + window.middle, y + window.middle)[2],
+            nearness,
+            window.in_image(rival, box),
+            rival_likeness,
+            shares,
+            found,
+            (x, y),
+            steps,
+            {c: responses[c] for c in fresh},
+        )
+
+    def learn(self, frame: Frame, sighting: Sighting) -> None:
+        """The sighting is the target. It must come from the latest `look`."""
+        self._lessons += 1
+        familiar = sighting.likeness >= FAMILIAR or self._lessons < YOUTH
+        x, y = (shift + self._window.middle for shift in sighting.shift)
+        cell = (
+            min(max(round(y), 0), self._appearance.cells - 1),
+            min(max(round(x), 0), self._appearance.cells - 1),
+        )
+        self._follow_parallax({c: top_near(both[0], x, y) for c, both in sighting.responses.items()})
+        for camera, (working, lasting) in sighting.responses.items():
+            model, reading = self._cameras[camera], Reading(float(working[cell]), float(lasting[cell]))
+            model.learn(sighting.shift, sighting.size_steps, reading, sighting.trust, familiar)
+            model.last_centre = _centre(self.box_in(camera, sighting.box))
+        self._appearance.learn(sighting.in_patch)
+        if sighting.strength >= FAMILIAR or self._lessons < YOUTH:
+            self._adopt(frame, sighting.box)
+
+    def lose_sight(self) -> None:
+        """No earlier picture says where the target is now."""
+        for model in self._cameras.values():
+            model.last_centre = None
+
+    def roll_back(self) -> None:
+        """What was lately followed was not the target: unlearn it."""
+        for model in self._cameras.values():
+            model.place.roll_back()
+
+    def _choose(self, response: np.ndarray, usual: float, spread: float) -> tuple[float, float, float, float]:
+        """The likeliest peak's shift in cells, its strength, and its nearness to the window's centre."""
+        window = self._window
+        found = peaks(response, CANDIDATES, *window.target_cells)
+        shifts, strengths = (found[:, :2] - window.middle).tolist(), found[:, 2] / usual
+        belief = self._appearance.recognise([window.in_patch(x, y) for x, y in shifts])
+        if belief is not None:
+            strengths *= 0.5 + belief
+        candidates = [
+            (x, y, strength, math.exp(-(x * x + y * y) / (2 * (spread * window.unit) ** 2)))
+            for (x, y), strength in zip(shifts, strengths.tolist(), strict=True)
+        ]
+        return max(candidates, key=lambda c: c[2] * (FAR_PRIOR + (1 - FAR_PRIOR) * c[3]))
+
+    def _rival(self, likeness: np.ndarray, x: float, y: float) -> tuple[Box, float]:
+        window = self._window
+        width, height = window.target_cells
+        for column, row, top in peaks(likeness, 2, width, height).tolist():
+            right, down = column - window.middle, row - window.middle
+            if abs(right - x) > width / 2 or abs(down - y) > height / 2:
+                return window.in_patch(right, down), top
+        return window.in_patch(x, y), 0.0
+
+    def _follow_parallax(self, tops: dict[int, tuple[float, float, float]]) -> None:
+        """While both cameras see the target well, the gap between their peaks is unexplained parallax."""
+        if len(tops) == 2 and all(
+            top[2] > max(0.6 * self._cameras[c].usual.working, 0.2) for c, top in tops.items()
+        ):
+            model, own, anchor = self._cameras[1 - self._anchor], tops[1 - self._anchor], tops[self._anchor]
+            right, down = (
+                model.parallax[axis] + PARALLAX_RATE * (own[axis] - anchor[axis]) / cells
+                for axis, cells in enumerate(self._window.target_cells)
+            )
+            if max(abs(right), abs(down)) <= MAX_PARALLAX:
+                model.parallax = right, down
+
+    def _adopt(self, frame: Frame, box: Box) -> None:
+        """Start a model for each camera that has just appeared, or whose mapping has changed."""
+        new = [c for c in _covering(frame, box) if not self._is_current(frame, c)]
+        if not (new := [c for c in new if not (self._cameras and _is_stale(frame, c))]):
+            return
+        for camera in new:
+            self._cameras.pop(camera, None)
+        patches = self._patches(frame, box)
+        for camera, features in enumerate(self._appearance.describe(patches)):
+            view, patch = frame.views[camera], patches[camera]
+            if camera in new and view and patch is not None and features is not None:
+                self._cameras[camera] = CameraModel(
+                    patch, features, self._window.target, view.revision, camera
+                )
+
+    def _is_current(self, frame: Frame, camera: int) -> bool:
+        view, model = frame.views[camera], self._cameras.get(camera)
+        return bool(view and model and view.revision == model.revision)
 
     def _patches(self, frame: Frame, box: Box) -> list[np.ndarray | None]:
-        side, patches = self._appearance.patch_side, []
-        for index, (view, stale) in enumerate(zip(frame.views, self._stale(frame))):
-            if view is None or (index != self._anchor and view.covers(box) < MIN_COVER and frame.views[self._anchor]):
-                patches.append(None)
-                continue
-            centre = self.box_in(index, box).centre
-            if stale and index in self._cameras and self._cameras[index].last_centre is not None:
-                centre = self._cameras[index].last_centre
-            patches.append(view.sample(Box.around(centre, box.size * side / self._target), (side, side)))
+        patches: list[np.ndarray | None] = [None, None]
+        for camera in _covering(frame, box):
+            view, model, centre = (
+                frame.views[camera],
+                self._cameras.get(camera),
+                _centre(self.box_in(camera, box)),
+            )
+            # A slow camera's old picture is centred on where the target was in it. It then vouches for the
+            # prediction, and does not drag the box back.
+            if model and model.last_centre and _is_stale(frame, camera):
+                centre = model.last_centre
+            patches[camera] = view and view.sample(
+                self._window.region(box, *centre), (self._window.side,) * 2
+            )
         return patches
 
-    def _adopt(self, frame, box, patches, features, steps) -> None:
-        for index, view in enumerate(frame.views):
-            if features[index] is not None and index not in self._known(frame):
-                place = DenseFilter(features[index], self._target / self._cell, steps)
-                self._cameras[index] = _Camera(place, SizeFilter(patches[index], self._target), view.revision, None)
 
-    def _known(self, frame):
-        return [i for i, c in self._cameras.items() if frame.views[i] and frame.views[i].revision == c.revision]
+def _covering(frame: Frame, box: Box) -> list[int]:
+    """The cameras that see about as much of the box as any does."""
+    covers = {camera: view.covers(box) for camera, view in enumerate(frame.views) if view}
+    return [camera for camera, cover in covers.items() if cover >= MIN_COVER * max(covers.values())]
 
-    def look(self, frame: Frame, box: Box, spread: float) -> Sighting | None:
-        appearance = self._appearance
-        patches = self._patches(frame, box)
-        live = [i for i in self._known(frame) if patches[i] is not None]
-        if not live:
-            return None
-        features = appearance.describe(patches)
-        responses = {i: self._cameras[i].place.respond(features[i]) for i in live}
-        fused, shares = fuse(responses)
-        typical = sum(shares[i] * self._cameras[i].typical_peak for i in live)
-        places, heights = local_maxima(fused)
-        middle = appearance.cells // 2
-        unit = appearance.cells / WINDOW
-        prior = FLOOR + (1 - FLOOR) * np.exp(((places - middle) ** 2).sum(1) / (-2 * (spread * unit) ** 2))
-        order = (-heights * prior).argsort()[:3]
-        places, strengths, prior = places[order], heights[order] / typical, prior[order]
-        belief = appearance.recognise([Box.around(appearance.patch_side / 2 + (p - middle) * self._cell, self._target) for p in places])
-        if belief is not None:
-            strengths = strengths * (0.5 + belief)
-        best = (strengths * prior).argmax()
-        column, row = places[best].tolist()
-        shift = refine(fused, row, column) - middle
-        others = (abs(places - places[best]) * self._cell > 0.7 * self._target).any(1)
-        fresh = [i for i in live if not self._stale(frame)[i]]
-        steps = np.zeros(2)
-        if fresh:
-            sizes = sum(shares[i] * self._cameras[i].size.respond(patches[i], shift * self._cell) for i in fresh)
-            steps = self._cameras[live[0]].size.fine[sizes.argmax(1)] * GROW
-        growth = np.exp(size_filter.STEP * steps @ size_filter.AXES)
-        found = Box.around(box.centre + shift * self._cell * box.size / self._target, np.clip(box.size * growth, 4, frame.size))
-        peaks = {i: float(responses[i][row, column]) for i in live}
-        s = Sighting(found, float(strengths[best]), float(strengths[others].max(initial=0)), shares, shift, peaks, patches, features, fresh, steps, responses, (row, column))
-        s.prior = prior[best]
-        return s
 
-    def learn(self, frame: Frame, sighting: Sighting, rate: float) -> None:
-        self.shares = sighting.shares
-        for index in sighting.fresh:
-            camera = self._cameras[index]
-            camera.lessons += 1
-            camera.typical_peak += max(TYPICAL_RATE, 0.5 / camera.lessons**1.3) * (max(sighting.peaks[index], 0.1) - camera.typical_peak)
-            camera.place.remember(sighting.shift, rate)
-            camera.size.learn(sighting.steps)
-            if camera.lessons % 2 == index:
-                camera.place.fit(dense_filter.STEPS)
-            camera.last_centre = self.box_in(index, sighting.box).centre
-        side = self._appearance.patch_side
-        self._appearance.learn(Box.around(side / 2 + sighting.shift * self._cell, self._target))
-        if any(p is not None and i not in self._known(frame) for i, p in enumerate(sighting.patches)):
-            patches = self._patches(frame, sighting.box)
-            self._adopt(frame, sighting.box, patches, self._appearance.describe(patches), 6)
+def _is_stale(frame: Frame, camera: int) -> bool:
+    own, other = frame.views[camera], frame.views[1 - camera]
+    return bool(own and other and own.repeated and not other.repeated)
 
-    def lose_sight(self):
-        for camera in self._cameras.values():
-            camera.last_centre = None
+
+def _centre(box: Box) -> tuple[float, float]:
+    return box.x + box.width / 2, box.y + box.height / 2
+
+
+def _towards(rough: Box, refined: Box) -> Box:
+    change = np.log(refined.size / rough.size)
+    size = rough.size * np.exp(REFINE_SCALE * change.mean() + REFINE_ASPECT * (change - change.mean()))
+    return Box.around(rough.centre + REFINE_CENTRE * (refined.centre - rough.centre), size)
+
+
+def _bounded(box: Box, frame: Frame) -> Box:
+    width, height = (
+        min(max(box.width, MIN_SIDE), frame.size[0]),
+        min(max(box.height, MIN_SIDE), frame.size[1]),
+    )
+    return Box(box.x + (box.width - width) / 2, box.y + (box.height - height) / 2, width, height)

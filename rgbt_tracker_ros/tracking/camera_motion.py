@@ -1,0 +1,49 @@
+"""The whole picture's shift from frame to frame, by phase correlation of thumbnails."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rgbt_tracker_ros.cameras.view import Frame
+from rgbt_tracker_ros.compiled import compiled
+from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.tracking import fourier
+from rgbt_tracker_ros.tracking.peaks import peaks
+
+_SIDE = 48  # pixels of a thumbnail
+_BAND = 16  # higher frequencies of so small a thumbnail are mostly aliasing
+_REACH = 14  # the largest shift, in thumbnail pixels
+MIN_AGREEMENT = 0.3  # of the phases; two unrelated pictures reach about 0.15
+
+_TAPER = fourier.taper(_SIDE)
+_PIXELS = fourier.basis(np.arange(_SIDE), np.arange(_SIDE), _SIDE, _BAND)
+_SHIFTS = fourier.basis(np.arange(-_REACH, _REACH + 1), np.arange(-_REACH, _REACH + 1), _SIDE, _BAND)
+
+
+class CameraMotion:
+    def __init__(self) -> None:
+        self._spectra: dict[int, np.ndarray] = {}
+
+    def shift(self, frame: Frame) -> tuple[float, float]:
+        """In reference pixels since the previous frame; zero where the pictures do not agree on one."""
+        before, whole = self._spectra, Box(0, 0, *frame.size)
+        # A slow camera's pictures are several frames apart, so only consecutive new ones are compared.
+        self._spectra = {
+            camera: fourier.forward(fourier.tapered(view.grey(whole, (_SIDE, _SIDE))[None], _TAPER), _PIXELS)
+            for camera, view in enumerate(frame.views)
+            if view and not view.repeated
+        }
+        cross = [fourier.correlate(now, before[c]) for c, now in self._spectra.items() if c in before]
+        if not cross:
+            return 0.0, 0.0
+        x, y, agreement = peaks(fourier.inverse(_phases(np.sum(cross, axis=0)), _SHIFTS)[0], 1, 0.0, 0.0)[
+            0
+        ].tolist()
+        if agreement < MIN_AGREEMENT * (2 * _BAND / _SIDE) ** 2:
+            return 0.0, 0.0
+        return (x - _REACH) * frame.size[0] / _SIDE, (y - _REACH) * frame.size[1] / _SIDE
+
+
+@compiled
+def _phases(cross: np.ndarray) -> np.ndarray:
+    return cross / (np.sqrt(cross[0, 0] ** 2 + cross[0, 1] ** 2) + np.float32(1e-3))

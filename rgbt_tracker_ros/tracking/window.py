@@ -1,0 +1,42 @@
+"""The search window: a region around a box, resampled so that the target always has the same size."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rgbt_tracker_ros.geometry import Box
+
+SPAN = 4.0  # the window's side over the square root of the target's area
+ASPECT_KEPT = 0.75  # the power of its aspect ratio that the target keeps in the patch
+MAX_ASPECT = 3.3
+
+
+class Window:
+    """Converts among cells of a response map, pixels of the patch, and pixels of the reference image."""
+
+    def __init__(self, box: Box, patch_side: int, cells: int) -> None:
+        aspect = min(max((box.width / box.height) ** ASPECT_KEPT, 1 / MAX_ASPECT), MAX_ASPECT)
+        self.target = patch_side / SPAN * np.array([aspect**0.5, aspect**-0.5])  # in patch pixels
+        self._width, self._height = self.target.tolist()
+        self.side, self.cell, self.middle = patch_side, patch_side / cells, cells // 2
+        self.target_cells = self._width / self.cell, self._height / self.cell
+        self.unit = cells / SPAN  # cells in one target size
+
+    def region(self, box: Box, x: float, y: float) -> Box:
+        """The window for a target of this box's size at x, y of the reference image."""
+        width, height = box.width * self.side / self._width, box.height * self.side / self._height
+        return Box(x - width / 2, y - height / 2, width, height)
+
+    def in_patch(self, x: float, y: float, wider: float = 1.0, taller: float = 1.0) -> Box:
+        """The target, shifted by x, y cells and grown."""
+        width, height = self._width * wider, self._height * taller
+        return Box(
+            (self.side - width) / 2 + x * self.cell, (self.side - height) / 2 + y * self.cell, width, height
+        )
+
+    def in_image(self, found: Box, box: Box) -> Box:
+        """A box in the patch of the window around `box`, in the reference image."""
+        across, down = box.width / self._width, box.height / self._height
+        x = box.x + box.width / 2 + (found.x - self.side / 2) * across
+        y = box.y + box.height / 2 + (found.y - self.side / 2) * down
+        return Box(x, y, found.width * across, found.height * down)
