@@ -10,17 +10,13 @@ The figures are success: the area under the IoU curve.
 
 import argparse
 import logging
-import re
 
 import cv2
 import numpy as np
+from clips import load_clips, track
 
 from rgbt_tracker_ros import create_tracker
-from rgbt_tracker_ros.cameras.images import grey
-from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS, compare
-from rgbt_tracker_ros.recordings import find_sequences
 
-RULES = BENCHMARKS["own"]
 THERMAL_RATE, VIDEO_RATE = 9, 30
 # Each of a target's three runs is put off in another way: scale, and a shift of 20 pixels.
 FAULTS = ((1.1, (16, -12)), (0.9, (-12, -16)), (1.1, (-20, 0)))
@@ -39,26 +35,12 @@ def spoil(frames, scale, shift):
         yield visible, held
 
 
-def success(tracker, frames, numbers, labels):
-    rows = {number: row for row, number in enumerate(labels.keys.tolist())}
-    boxes = {}
-    for number, images in zip(numbers, frames, strict=True):
-        if number == numbers[0]:
-            tracker.init(*images, labels.boxes[rows[number], 0])
-        elif (box := tracker.update(*images).box) and number in rows:
-            boxes[rows[number]] = box
-    overlaps = compare(np.array(list(boxes.values())), labels[np.array(list(boxes))], RULES)[0]
-    return (overlaps[:, None] > RULES.overlaps).mean()
-
-
-def measure(tracker, frames, labels):
-    first, middle, last = labels.keys[[0, len(labels.keys) // 2, -1]].tolist()
-    runs = range(first, last + 1), range(middle, last + 1), range(last, first - 1, -1)
+def measure(tracker, clip):
     scores = []
-    for numbers, fault in zip(runs, FAULTS, strict=True):
-        clean = [frames[number] for number in numbers]
+    for numbers, fault in zip(clip.runs(), FAULTS, strict=True):
+        clean, box = [clip.frames[number] for number in numbers], clip.box_at(numbers[0])
         inputs = clean, spoil(clean, *fault), [(v, None) for v, _ in clean], [(v, t[::-1]) for v, t in clean]
-        scores.append([success(tracker, each, numbers, labels) for each in inputs])
+        scores.append([clip.score(track(tracker, frames, numbers, box))[0] for frames in inputs])
     return np.mean(scores, 0)
 
 
@@ -70,16 +52,11 @@ def main():
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
 
-    tracker, rows, loaded = create_tracker(arguments.tracker), [], None
+    tracker, rows = create_tracker(arguments.tracker), []
     print(f"{'target':36}{'clean':>10}{'spoilt':>10}{'visible':>10}{'unmatched':>10}")
-    for sequence in find_sequences(arguments.data):
-        if re.search(arguments.only, sequence.name):
-            recording, labels = sequence.load()
-            if loaded != sequence.path:
-                loaded = sequence.path
-                frames = [(images.visible, grey(images.thermal)) for images in recording.frames()]
-            rows.append(measure(tracker, frames, labels[labels.present]))
-            print(f"{sequence.name:36}" + "".join(f"{score:10.3f}" for score in rows[-1]), flush=True)
+    for clip in load_clips(arguments.data, arguments.only):
+        rows.append(measure(tracker, clip))
+        print(f"{clip.name:36}" + "".join(f"{score:10.3f}" for score in rows[-1]), flush=True)
     clean, spoilt, visible, unmatched = np.mean(rows, 0)
     print(f"{'mean':36}{clean:10.3f}{spoilt:10.3f}{visible:10.3f}{unmatched:10.3f}")
     print(f"spoilt - clean {spoilt - clean:+.3f} (target: at least -0.05)")

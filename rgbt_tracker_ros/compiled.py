@@ -14,7 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Without the GIL, so that a node keeps receiving; cached on disk, so that only the first start pays."""
-    options: dict[str, Any] = {"fastmath": True, "nogil": True, "error_model": "numpy"}
+    # No reordering of arithmetic: with it, fresh and cached code round differently and tracks diverge.
+    options: dict[str, Any] = {"fastmath": {"nnan", "ninf", "nsz"}, "nogil": True, "error_model": "numpy"}
     try:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # a robot's installation and home folder may both be read-only

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.compiled import compiled
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.tracking import fourier
 from rgbt_tracker_ros.tracking.peaks import peaks
@@ -29,7 +28,7 @@ class CameraMotion:
         before, whole = self._spectra, Box(0, 0, *frame.size)
         # A slow camera's pictures are several frames apart, so only consecutive new ones are compared.
         self._spectra = {
-            camera: fourier.forward(fourier.tapered(view.grey(whole, (_SIDE, _SIDE))[None], _TAPER), _PIXELS)
+            camera: _spectrum(view.grey(whole, (_SIDE, _SIDE)))
             for camera, view in enumerate(frame.views)
             if view and not view.repeated
         }
@@ -44,6 +43,9 @@ class CameraMotion:
         return (x - _REACH) * frame.size[0] / _SIDE, (y - _REACH) * frame.size[1] / _SIDE
 
 
-@compiled
+def _spectrum(thumbnail: np.ndarray) -> np.ndarray:
+    return fourier.forward(fourier.tapered(thumbnail[None].astype(np.float32), _TAPER), _PIXELS)
+
+
 def _phases(cross: np.ndarray) -> np.ndarray:
-    return cross / (np.sqrt(cross[0, 0] ** 2 + cross[0, 1] ** 2) + np.float32(1e-3))
+    return cross / (np.hypot(*cross[0]) + np.float32(1e-3))

@@ -105,14 +105,12 @@ def recentre(x: float, y: float, period: int, band: int) -> np.ndarray:
 def tapered(maps: np.ndarray, window: np.ndarray) -> np.ndarray:
     """Each channel without its mean, faded towards the edges so that they do not ring."""
     faded, fade = np.empty(maps.shape, np.float32), window.ravel()
+    even = np.full(len(fade), 1 / len(fade), np.float32)
     for channel in range(len(maps)):
         source, out = maps[channel].ravel(), faded[channel].ravel()
-        total = np.float32(0)
+        mean = np.dot(source, even)
         for i in range(len(fade)):
-            total += np.float32(source[i])
-        mean = total / np.float32(len(fade))
-        for i in range(len(fade)):
-            out[i] = (np.float32(source[i]) - mean) * fade[i]
+            out[i] = (source[i] - mean) * fade[i]
     return faded
 
 

@@ -32,10 +32,12 @@ class Motion:
         x, y = (self._own + self._camera).tolist()
         return x, y
 
-    @property
-    def spread(self) -> float:
-        """How far from the prediction the target may well be, in target sizes."""
-        return LEAST_SPREAD + 3 * math.sqrt(self._squared_error) + DRIFT * self._hidden_for
+    def nearness(self, box: Box) -> float:
+        """1 for a box on the prediction, and 0 for one far beyond its likely error."""
+        spread = LEAST_SPREAD + 3 * math.sqrt(self._squared_error) + DRIFT * self._hidden_for
+        x, y, width, height = self.box
+        right, down = box.x - x + (box.width - width) / 2, box.y - y + (box.height - height) / 2
+        return math.exp(-(right**2 + down**2) / (2 * spread**2 * width * height))
 
     def predict(self, seconds: float, camera_shift: tuple[float, float], image_size: tuple[int, int]) -> None:
         if self._since_fix:

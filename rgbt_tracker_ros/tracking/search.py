@@ -38,7 +38,7 @@ class Search:
                 template = self._templates.setdefault(camera, look)
                 template += RATE * (look - template)
 
-    def propose(self, frame: Frame, avoid: Box) -> Box | None:
+    def propose(self, frame: Frame, avoid: Box | None) -> Box | None:
         """The best match in the next tile that is neither at `avoid` nor one of the last few proposals."""
         shape = self._shape
         tiles = np.ceil(frame.size / (self._size * CONTEXT / shape * TILE)).astype(int)
@@ -60,7 +60,7 @@ class Search:
         if not scores:
             return None
         score = np.sum(scores, axis=0)
-        places = (np.array([avoid.centre, *self._tried]) - corner) / step
+        places = (np.reshape([*self._tried, *([avoid.centre] if avoid else [])], (-1, 2)) - corner) / step
         bounds = np.hstack([places - 0.6 * shape, places + 0.6 * shape + 1]).clip(0).astype(int)
         for left, top, right, bottom in bounds.tolist():
             score[top:bottom, left:right] = -len(scores)

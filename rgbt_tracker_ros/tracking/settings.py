@@ -7,5 +7,5 @@ from rgbt_tracker_ros.settings import setting
 
 @dataclass(frozen=True)
 class TrackingSettings:
-    coast_time: float = setting(1.0, "How long a hidden target is predicted before it is LOST.", "s", low=0)
+    coast_time: float = setting(0.8, "How long a hidden target is predicted before it is LOST.", "s", low=0)
     give_up_time: float = setting(30.0, "How long a lost target is searched for.", "s", low=0)

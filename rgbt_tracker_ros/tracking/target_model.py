@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.tracking import size_filter
 from rgbt_tracker_ros.tracking.appearance import Appearance
-from rgbt_tracker_ros.tracking.camera_model import CameraModel, Reading
+from rgbt_tracker_ros.tracking.camera_model import CameraModel
 from rgbt_tracker_ros.tracking.fusion import fuse
 from rgbt_tracker_ros.tracking.peaks import peaks, top_near
 from rgbt_tracker_ros.tracking.window import Window
@@ -21,6 +22,10 @@ FAR_PRIOR = 0.6  # the odds of a candidate far from the prediction against one o
 CLEAR = 0.8  # the strength from which a sighting counts in full
 FAINT = 0.25  # the strength below which a sighting's size is not worth measuring
 FAMILIAR = 0.65  # the likeness from which the lasting filter learns at its full rate
+DOUBTFUL_PACE = 0.1  # the share of that rate otherwise: a look that persists is the target's after all
+PW = 1.0
+PB = 0.04
+PMAX = 0.3
 YOUTH = 20  # frames in which every look is familiar
 PARALLAX_RATE = 0.1
 MAX_PARALLAX = 1.5  # box sizes
@@ -28,6 +33,13 @@ MIN_COVER = 0.3  # of the box, for a camera with a narrower view to have a say
 MIN_SIDE = 3.0  # pixels
 # The shares of the way to a refined box that the loop's own centre, scale and aspect move in a frame.
 REFINE_CENTRE, REFINE_SCALE, REFINE_ASPECT = 0.15, 0.2, 0.1
+
+
+class Candidate(NamedTuple):
+    x: float  # cells from the window's centre
+    y: float
+    strength: float
+    tint: float  # the part of its strength that comes from its colours
 
 
 @dataclass
@@ -38,7 +50,6 @@ class Sighting:
     outline: Box  # the box to report, where the appearance refines it
     strength: float  # to the working filter, which follows the target's latest looks
     likeness: float  # to the lasting filter, which an occluder has no time to corrupt
-    nearness: float  # 1 on the prediction, 0 far from it
     rival: Box  # the other object in the window that is most like the target
     rival_likeness: float
     shares: list[float]  # of the two cameras
@@ -46,7 +57,7 @@ class Sighting:
     in_patch: Box
     shift: tuple[float, float]
     size_steps: np.ndarray
-    responses: dict[int, tuple[np.ndarray, np.ndarray]]  # of the cameras with a new picture
+    responses: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]  # of the cameras with a new picture
 
     @property
     def trust(self) -> float:
@@ -73,8 +84,13 @@ class TargetModel:
         right, down = self._cameras[camera].parallax if camera in self._cameras else (0.0, 0.0)
         return Box(box.x + right * box.width, box.y + down * box.height, box.width, box.height)
 
-    def look(self, frame: Frame, box: Box, spread: float, by_lasting: bool = False) -> Sighting | None:
-        """Search around a box whose place is known to `spread` target sizes. None without a camera."""
+    def look(self, frame: Frame, box: Box, nearness: Callable[[Box], float] | None = None) -> Sighting | None:
+        """Search around a box; None without a camera.
+
+        With the motion model's `nearness`, the working filter follows the track. Without it, the lasting
+        filter examines a place that the track does not lead to.
+        """
+        by_lasting = nearness is None
         if not (cameras := self.cameras(frame, box)):
             return None
         window, models = self._window, self._cameras
@@ -84,12 +100,17 @@ class TargetModel:
             c: models[c].place.respond(f) for c, f in enumerate(features) if f is not None and c in cameras
         }
         fused, shares = fuse({c: both[by_lasting] for c, both in responses.items()})
-        usual = sum(shares[c] * models[c].usual[by_lasting] for c in cameras)
-        x, y, strength, nearness = self._choose(fused, usual, spread)
+        usual = sum(
+            shares[c] * (models[c].lasting_peak if by_lasting else models[c].usual_peak) for c in cameras
+        )
+        x, y, strength, tint = max(
+            self._candidates(fused, usual, {c: patches[c] for c in cameras}),
+            key=lambda c: c.strength * _prior(nearness, window.in_image(window.in_patch(c.x, c.y), box)),
+        )
 
         # A camera's say in who the target is follows how well it has known it over time.
-        scale = sum(models[c].usual.lasting ** 2 for c in cameras)
-        lasting = np.sum([models[c].usual.lasting / scale * responses[c][1] for c in cameras], axis=0)
+        scale = sum(models[c].lasting_peak ** 2 for c in cameras)
+        lasting = np.sum([models[c].lasting_peak / scale * responses[c][1] for c in cameras], axis=0)
         rival, rival_likeness = self._rival(lasting, x, y)
 
         fresh = [c for c in cameras if not _is_stale(frame, c)]
@@ -108,33 +129,37 @@ class TargetModel:
             _bounded(window.in_image(found, box), frame),
             _bounded(window.in_image(outline, box), frame),
             strength,
-            top_near(lasting, x + window.middle, y + window.middle)[2],
-            nearness,
+            top_near(lasting, x + window.middle, y + window.middle)[2] + tint,
             window.in_image(rival, box),
             rival_likeness,
             shares,
             found,
             (x, y),
             steps,
-            {c: responses[c] for c in fresh},
+            {c: (*responses[c], patches[c]) for c in fresh},
         )
 
-    def learn(self, frame: Frame, sighting: Sighting) -> None:
+    def learn(self, frame: Frame, sighting: Sighting, proven: bool) -> None:
         """The sighting is the target. It must come from the latest `look`."""
         self._lessons += 1
-        familiar = sighting.likeness >= FAMILIAR or self._lessons < YOUTH
+        familiar = proven and (sighting.likeness >= FAMILIAR or self._lessons < YOUTH)
         x, y = (shift + self._window.middle for shift in sighting.shift)
         cell = (
             min(max(round(y), 0), self._appearance.cells - 1),
             min(max(round(x), 0), self._appearance.cells - 1),
         )
         self._follow_parallax({c: top_near(both[0], x, y) for c, both in sighting.responses.items()})
-        for camera, (working, lasting) in sighting.responses.items():
-            model, reading = self._cameras[camera], Reading(float(working[cell]), float(lasting[cell]))
-            model.learn(sighting.shift, sighting.size_steps, reading, sighting.trust, familiar)
+        for camera, (working, lasting, patch) in sighting.responses.items():
+            model = self._cameras[camera]
+            model.learn(sighting.shift, sighting.size_steps, float(working[cell]), sighting.trust, familiar)
+            if proven:
+                model.consolidate(
+                    patch, sighting.in_patch, float(lasting[cell]), 1 if familiar else DOUBTFUL_PACE
+                )
             model.last_centre = _centre(self.box_in(camera, sighting.box))
-        self._appearance.learn(sighting.in_patch)
-        if sighting.strength >= FAMILIAR or self._lessons < YOUTH:
+        if proven:
+            self._appearance.learn(sighting.in_patch)
+        if familiar:
             self._adopt(frame, sighting.box)
 
     def lose_sight(self) -> None:
@@ -146,20 +171,24 @@ class TargetModel:
         """What was lately followed was not the target: unlearn it."""
         for model in self._cameras.values():
             model.place.roll_back()
+            model.usual_peak = model.lasting_peak
 
-    def _choose(self, response: np.ndarray, usual: float, spread: float) -> tuple[float, float, float, float]:
-        """The likeliest peak's shift in cells, its strength, and its nearness to the window's centre."""
+    def _candidates(
+        self, response: np.ndarray, usual: float, patches: dict[int, np.ndarray]
+    ) -> list[Candidate]:
         window = self._window
         found = peaks(response, CANDIDATES, *window.target_cells)
         shifts, strengths = (found[:, :2] - window.middle).tolist(), found[:, 2] / usual
-        belief = self._appearance.recognise([window.in_patch(x, y) for x, y in shifts])
+        boxes = [window.in_patch(x, y) for x, y in shifts]
+        belief = self._appearance.recognise(boxes)
         if belief is not None:
             strengths *= 0.5 + belief
-        candidates = [
-            (x, y, strength, math.exp(-(x * x + y * y) / (2 * (spread * window.unit) ** 2)))
-            for (x, y), strength in zip(shifts, strengths.tolist(), strict=True)
-        ]
-        return max(candidates, key=lambda c: c[2] * (FAR_PRIOR + (1 - FAR_PRIOR) * c[3]))
+        candidates = []
+        for (x, y), box, strength in zip(shifts, boxes, strengths.tolist(), strict=True):
+            matches = [self._cameras[c].palette.match(patch, box) for c, patch in patches.items()]
+            tint = PW * max((max(matches) + sum(matches) / len(matches)) / 2 + PB, -PMAX)
+            candidates.append(Candidate(x, y, strength + tint, tint))
+        return candidates
 
     def _rival(self, likeness: np.ndarray, x: float, y: float) -> tuple[Box, float]:
         window = self._window
@@ -173,7 +202,7 @@ class TargetModel:
     def _follow_parallax(self, tops: dict[int, tuple[float, float, float]]) -> None:
         """While both cameras see the target well, the gap between their peaks is unexplained parallax."""
         if len(tops) == 2 and all(
-            top[2] > max(0.6 * self._cameras[c].usual.working, 0.2) for c, top in tops.items()
+            top[2] > max(0.6 * self._cameras[c].usual_peak, 0.2) for c, top in tops.items()
         ):
             model, own, anchor = self._cameras[1 - self._anchor], tops[1 - self._anchor], tops[self._anchor]
             right, down = (
@@ -195,7 +224,7 @@ class TargetModel:
             view, patch = frame.views[camera], patches[camera]
             if camera in new and view and patch is not None and features is not None:
                 self._cameras[camera] = CameraModel(
-                    patch, features, self._window.target, view.revision, camera
+                    patch, features, self._window.in_patch(0, 0), view.revision, camera
                 )
 
     def _is_current(self, frame: Frame, camera: int) -> bool:
@@ -218,6 +247,10 @@ class TargetModel:
                 self._window.region(box, *centre), (self._window.side,) * 2
             )
         return patches
+
+
+def _prior(nearness: Callable[[Box], float] | None, box: Box) -> float:
+    return FAR_PRIOR + (1 - FAR_PRIOR) * nearness(box) if nearness else 1.0
 
 
 def _covering(frame: Frame, box: Box) -> list[int]:

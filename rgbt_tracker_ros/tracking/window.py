@@ -20,7 +20,6 @@ class Window:
         self._width, self._height = self.target.tolist()
         self.side, self.cell, self.middle = patch_side, patch_side / cells, cells // 2
         self.target_cells = self._width / self.cell, self._height / self.cell
-        self.unit = cells / SPAN  # cells in one target size
 
     def region(self, box: Box, x: float, y: float) -> Box:
         """The window for a target of this box's size at x, y of the reference image."""
