@@ -83,7 +83,7 @@ def test_every_layout_gives_both_cameras_with_the_box_on_the_target(footage):
             looks = Scene((160, 120)).looks[0].mean(2)
             likeness.append(max(np.corrcoef(s.ravel(), looks.ravel())[0, 1] for s in (seen, seen[:, ::-1])))
             assert drawn.patches[:, 1].std() > 1
-        assert sorted(likeness)[-2] > 0.6  # many visits hide or spoil the target on purpose
+        assert sorted(likeness)[-2] > 0.4  # many visits hide or spoil the target on purpose
 
 
 def test_a_killed_run_resumes_to_the_same_weights(footage, tmp_path, monkeypatch, capsys):

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 GRID = 16  # cells a side that a box and its surroundings are pooled to
 CONTEXT = 1.75  # the side of that region, in sides of the box
 WIDTH = 32
+DOUBT = 0.1  # box sides; an edge this uncertain moves half way
 
 
 class BoxHead(nn.Module):
@@ -16,6 +17,7 @@ class BoxHead(nn.Module):
 
     places: Tensor
     layout: Tensor
+    sides: Tensor
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -31,8 +33,8 @@ class BoxHead(nn.Module):
         self.entry = nn.Conv2d(channels + 2 * len(self.layout) + 2, WIDTH, 1)
         self.blocks = nn.ModuleList(nn.Conv2d(WIDTH, WIDTH, 3, 1, step, step) for step in (1, 2, 4, 1))
         self.edges = nn.Conv2d(WIDTH, 4, 1)
-        sides = torch.tensor([-0.5, -0.5, 0.5, 0.5])[:, None]
-        self.prior = nn.Parameter(-(((places - sides) / 0.2) ** 2) / 2)
+        self.register_buffer("sides", torch.tensor([-0.5, -0.5, 0.5, 0.5]), persistent=False)
+        self.prior = nn.Parameter(-(((places - self.sides[:, None]) / 0.2) ** 2) / 2)
 
     def forward(self, regions: Tensor, templates: Tensor) -> Tensor:
         """(batch, boxes, 4, GRID) logits for left, top, right and bottom.
@@ -62,3 +64,9 @@ class BoxHead(nn.Module):
     def expected_edges(self, logits: Tensor) -> Tensor:
         """Left, top, right and bottom, in sides of the rough box from its centre."""
         return logits.softmax(-1) @ self.places
+
+    def cautious_edges(self, logits: Tensor) -> Tensor:
+        """The expected edges, each held back towards the rough box's as far as it is uncertain."""
+        edges = self.expected_edges(logits)
+        variance = logits.softmax(-1) @ self.places.square() - edges.square()
+        return torch.lerp(edges, self.sides, variance / (variance + DOUBT**2))

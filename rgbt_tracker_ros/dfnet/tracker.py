@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 
 import cv2
@@ -9,25 +10,33 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rgbt_tracker_ros.bit.colour import colour_table
+from rgbt_tracker_ros.bit.tracker import BitAppearance
 from rgbt_tracker_ros.dfnet import box_head
 from rgbt_tracker_ros.dfnet.device import Replayed, Runtime, memory_errors, seeded
 from rgbt_tracker_ros.dfnet.layers import layer_weights
 from rgbt_tracker_ros.dfnet.network import CHANNELS, FILTER_CHANNELS, STRIDE, Network
 from rgbt_tracker_ros.dfnet.online import Learner, Memory
-from rgbt_tracker_ros.dfnet.sampling import NEGATIVES, POSITIVES
+from rgbt_tracker_ros.dfnet.sampling import Sampler
 from rgbt_tracker_ros.dfnet.settings import DfnetSettings
 from rgbt_tracker_ros.dfnet.weights import load_weights
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.result import LayerWeights
 from rgbt_tracker_ros.tracking.loop import TrackingLoop
 
+# Looser than the paper's: the filter places the box, so the head need only say what is in it.
+POSITIVES = Sampler(False, 0.13, 1.25, 1.15, overlap=(0.55, 1))
+NEGATIVES = Sampler(False, 1.7, 1.2, overlap=(0, 0.2))
 SAMPLES = 4, 24  # positives and negatives kept from each frame
 FIRST_DRAWS = 6  # of such samples, from the first frame and again from its mirror image
 LONG_TERM, SHORT_TERM = 300, 20  # frames
 BATCH = 16, 128, 32  # positives, negatives, and the hardest of those
 FIRST_STEPS = 30
-FIRST_RATES, RATES = (0.01, 0.01), (0.003, 0.003)
+FIRST_RATES, RATES = (0.03, 0.03), (0.01, 0.01)
 ONE_CAMERA = 0.15  # the share of samples that hide each camera, so that the head survives losing it
+# The head can veto a candidate but hardly raise one: it also says yes to a half-hidden target.
+BELIEFS = 0.1, 0.55
+TEXTURE_GAIN = 12.0  # BIT's edges and colours tell apart objects that the network sees as one kind
 PREDRAWN = 512
 CANDIDATES_AT_ONCE = 8
 
@@ -42,7 +51,10 @@ class DfnetAppearance:
         self._settings, runtime = settings, Runtime(settings)
         with seeded(settings.seed):
             self._network = Network(settings.dynamic_layers)
-        load_weights(self._network, settings.weights)
+            untrained = copy.deepcopy(self._network.head)
+            load_weights(self._network, settings.weights)
+        # Offline training leaves a head that says yes to any object. A new one learns this object faster.
+        self._network.head = untrained
         runtime.place(self._network)
 
         self._first_positives = Memory(0, 2 * FIRST_DRAWS, SAMPLES[0])
@@ -58,6 +70,7 @@ class DfnetAppearance:
         self._templates = runtime.zeros(2, 1, CHANNELS, box_head.GRID, box_head.GRID)
         self._present, self._has_template = np.zeros(2, bool), np.zeros(2, bool)
         self._mixes = np.full((2, 3, 2), 0.5)
+        self._texture = BitAppearance(colour_table(""))
 
         self._describe = Replayed(runtime, self._describe_on_device)
         self._recognise = Replayed(runtime, self._recognise_on_device)
@@ -73,7 +86,7 @@ class DfnetAppearance:
         self._learner.forget()
         for memory in (self._first_positives, self._first_negatives, self._positives, self._negatives):
             memory.clear()
-        mirrored = [None if patch is None else patch[:, ::-1] for patch in patches]
+        mirrored = [None if patch is None else cv2.flip(patch, 1) for patch in patches]
         for views, box in (
             (mirrored, target._replace(x=self.patch_side - target.x - target.width)),
             (patches, target),
@@ -99,10 +112,15 @@ class DfnetAppearance:
             else cv2.cvtColor(p, cv2.COLOR_GRAY2RGB if p.ndim == 2 else cv2.COLOR_BGR2RGB)[None]
             for p in patches
         )
-        rows = self._describe(*rgb).cpu().numpy()
+        on_device = self._describe(*rgb)
+        textures = self._texture.describe(patches)  # while a GPU is still at work
+        rows = on_device.cpu().numpy()
         features, self._mixes = rows[:, :-6], rows[:, -6:].reshape(2, 3, 2)
         shape = (FILTER_CHANNELS, self.cells, self.cells)
-        return [features[camera].reshape(shape) if self._present[camera] else None for camera in (0, 1)]
+        return [
+            None if texture is None else np.concatenate([row.reshape(shape), TEXTURE_GAIN * texture])
+            for row, texture in zip(features, textures, strict=True)
+        ]
 
     @memory_errors()
     def recognise(self, candidates: Sequence[Box]) -> np.ndarray | None:
@@ -110,7 +128,7 @@ class DfnetAppearance:
             return None
         count = -(-len(candidates) // CANDIDATES_AT_ONCE) * CANDIDATES_AT_ONCE
         boxes = np.resize(np.array(candidates, np.float32), (count, 4))
-        return self._recognise(boxes).cpu().numpy()[: len(candidates)]
+        return np.interp(self._recognise(boxes).cpu().numpy()[: len(candidates)], (0, 1), BELIEFS)
 
     @memory_errors()
     def refine(self, target: Box) -> Box | None:
@@ -204,7 +222,7 @@ class DfnetAppearance:
 
     def _refine_on_device(self, box: Tensor, shares: Tensor) -> Tensor:
         logits = self._network.box_head(self._regions(box), self._templates)[:, 0]
-        return self._network.box_head.expected_edges((logits * shares[:, None, None]).sum(0))
+        return self._network.box_head.cautious_edges((logits * shares[:, None, None]).sum(0))
 
 
 def create_dfnet(settings: DfnetSettings) -> TrackingLoop:
