@@ -87,7 +87,7 @@
     # ---- Only bit and dfnet ----
 
     ## How long a hidden target is predicted before it is LOST. (s; 0 or more)
-    # coast_time: 1.0
+    # coast_time: 0.8
 
     ## How long a lost target is searched for. (s; 0 or more)
     # give_up_time: 30.0

@@ -56,7 +56,7 @@ class Worker:
             self._changed.notify()
 
     def stop(self) -> None:
-        """Make `run` return. It may be run again."""
+        """Make `run` return, once it has acted on any `refresh`. It may be run again."""
         with self._changed:
             self._stop = True
             self._changed.notify()
@@ -76,7 +76,8 @@ class Worker:
 
     def _next_job(self) -> Callable[[], None] | None:
         with self._changed:
-            while not self._stop:
+            while self._refresh or not self._stop:
+                refresh, self._refresh = self._refresh, False  # any pair serves for it
                 now = time.monotonic_ns()
                 self._queue(self.pipeline.poll(now))
                 period = 0.0
@@ -88,9 +89,10 @@ class Worker:
                     while len(self._pairs) > 1 and (len(self._pairs) - 1) * self._cost >= spare:
                         self._pairs.popleft()
                     return partial(self._track, self._pairs.popleft())
-                refresh, self._refresh = self._refresh, False
                 if refresh and (newest := self.pipeline.newest):
                     return partial(self._process, newest)
+                if self._stop:
+                    break
                 stale_at = self._heard + max(self.stale_time * SECOND, 3 * self._usual_gap())
                 if now >= stale_at:
                     self._heard = now
