@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+MIN_SIDE = 3  # pixels of a box
 IDENTITY = np.eye(3)
 IDENTITY.flags.writeable = False
 
@@ -42,6 +43,14 @@ class Box(NamedTuple):
         """The box in another image, given a 3x3 affine map. A slight rotation does not inflate it."""
         linear = affine[:2, :2]
         return Box.around(linear @ self.centre + affine[:2, 2], np.sqrt(linear**2 @ self.size**2))
+
+    def limited(self, image_size: tuple[int, int]) -> Box:
+        """The box about the same centre, no smaller than a tracker can follow and no larger than the image."""
+        width, height = (
+            min(max(self.width, MIN_SIDE), image_size[0]),
+            min(max(self.height, MIN_SIDE), image_size[1]),
+        )
+        return Box(self.x + (self.width - width) / 2, self.y + (self.height - height) / 2, width, height)
 
     def share_inside(self, image_size: tuple[int, int]) -> float:
         """The share of the box's area that lies in an image of this width and height."""

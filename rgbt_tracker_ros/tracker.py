@@ -19,13 +19,12 @@ from rgbt_tracker_ros.cameras.lens import Lens
 from rgbt_tracker_ros.cameras.rig import CameraSettings, Lenses, Rig
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.geometry import IDENTITY, Box
+from rgbt_tracker_ros.geometry import IDENTITY, MIN_SIDE, Box
 from rgbt_tracker_ros.result import Result, State
 
 __all__ = ["Algorithm", "CameraSettings", "Tracker", "as_box", "check_start"]
 
 FRAME_TIME = 1 / 30
-MIN_BOX_SIDE = 3  # pixels inside the image
 MIN_BOX_SHARE = 0.25  # of its area inside the image
 
 logger = logging.getLogger(__name__)
@@ -192,9 +191,9 @@ def as_box(box: Any) -> Box:
         raise ValueError(f"a box must be four numbers, x, y, width and height, not {box!r:.80}") from None
     if not all(map(math.isfinite, checked)):
         raise ValueError(f"a box must be finite, not {tuple(checked)}")
-    if min(checked.width, checked.height) < MIN_BOX_SIDE:
+    if min(checked.width, checked.height) < MIN_SIDE:
         raise ValueError(
-            f"the box is {checked.width:g}x{checked.height:g}; each side needs {MIN_BOX_SIDE} pixels or more"
+            f"the box is {checked.width:g}x{checked.height:g}; each side needs {MIN_SIDE} pixels or more"
         )
     return checked
 
@@ -220,10 +219,10 @@ def _checked(rig: Rig, given: Iterable[float], drawn_on: str | None) -> Box:
         raise ValueError(f"the box is in the {camera.name} image, but this frame has none")
     width, height = camera.size
     inside = min(box.x + box.width, width) - max(box.x, 0), min(box.y + box.height, height) - max(box.y, 0)
-    if min(inside) < MIN_BOX_SIDE or not box.share_inside(camera.size) >= MIN_BOX_SHARE:
+    if min(inside) < MIN_SIDE or not box.share_inside(camera.size) >= MIN_BOX_SHARE:
         raise ValueError(
             f"the box ({', '.join(f'{value:g}' for value in box)}) is outside the {width}x{height} "
-            f"{camera.name} image; at least {MIN_BOX_SHARE:.0%} of it, and {MIN_BOX_SIDE} pixels each way, "
+            f"{camera.name} image; at least {MIN_BOX_SHARE:.0%} of it, and {MIN_SIDE} pixels each way, "
             "must be inside"
         )
     return box

@@ -10,6 +10,8 @@ import numpy as np
 from rgbt_tracker_ros.cameras.images import grey, warped
 from rgbt_tracker_ros.geometry import IDENTITY, Box
 
+MIN_COVER = 0.3  # of what the other camera sees of a box, for a camera with a narrower view to count
+
 
 @dataclass(frozen=True)
 class View:
@@ -31,7 +33,7 @@ class View:
         step_x, step_y = region.width / size[0], region.height / size[1]
         (a, b, _), (c, d, _), _ = self.from_reference.tolist()
         # Averaging 2x2 samples holds aliasing down at a cost that does not grow with the region.
-        factor = 2 if abs(a * d - b * c) * step_x * step_y > 3 else 1
+        factor = 2 if abs(a * d - b * c) * step_x * step_y > 6 else 1
         into_reference = np.array([[step_x / factor, 0, region.x], [0, step_y / factor, region.y], [0, 0, 1]])
         patch = warped(self.image, self.from_reference @ into_reference, (size[0] * factor, size[1] * factor))
         if factor > 1:
@@ -58,3 +60,18 @@ class Frame:
     @property
     def views(self) -> tuple[View | None, View | None]:
         return self.visible, self.thermal
+
+    def seeing(self, box: Box) -> dict[int, View]:
+        """The views that show this box, by camera: 0 is visible and 1 is thermal."""
+        views = {camera: view for camera, view in enumerate(self.views) if view}
+        covers = [view.covers(box) for view in views.values()]
+        return {
+            c: v
+            for (c, v), cover in zip(views.items(), covers, strict=True)
+            if cover >= MIN_COVER * max(covers)
+        }
+
+    def is_stale(self, camera: int) -> bool:
+        """Whether this camera repeats its picture while the other has moved on."""
+        own, other = self.views[camera], self.views[1 - camera]
+        return bool(own and other and own.repeated and not other.repeated)

@@ -15,7 +15,7 @@ from rgbt_tracker_ros.tracking import fourier
 
 PROTOTYPES = 10
 VIEWS_MERGED = 6  # consecutive views in one prototype
-LEARNING_RATE = 0.025
+LEARNING_RATE = 0.02
 FIRST_SHARE = 0.1  # the least weight of the first view, the only certain one
 LABEL_WIDTH = 0.09  # target sizes, as in BIT
 PENALTY, EDGE_PENALTY = 0.02, 3.0  # the box's corners are more often background than its middle

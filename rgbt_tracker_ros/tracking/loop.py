@@ -8,11 +8,12 @@ from rgbt_tracker_ros.geometry import Box, iou
 from rgbt_tracker_ros.result import Result, State, Weights
 from rgbt_tracker_ros.tracking.appearance import Appearance
 from rgbt_tracker_ros.tracking.camera_motion import CameraMotion
-from rgbt_tracker_ros.tracking.identity import MARGIN, Identity
+from rgbt_tracker_ros.tracking.identity import Identity
 from rgbt_tracker_ros.tracking.motion import Motion
 from rgbt_tracker_ros.tracking.search import Search
 from rgbt_tracker_ros.tracking.settings import TrackingSettings
-from rgbt_tracker_ros.tracking.target_model import CLEAR, Sighting, TargetModel
+from rgbt_tracker_ros.tracking.sighting import CLEAR, Sighting
+from rgbt_tracker_ros.tracking.target_model import TargetModel
 
 # Evidence, where 1 is the target's usual response and clutter gives about 0.2.
 LEAN = 0.2  # the strength of a faint peak that a hidden target's prediction leans towards
@@ -20,10 +21,11 @@ KEEP = 0.3  # the strength to go on following
 RESUME = 0.45  # the strength to follow again after a gap
 PLUNGE = 0.5  # the share of its recent strength that a target keeps from frame to frame, unless it vanished
 DOUBT = 0.15  # the likeness below which the thing followed is no longer known to be the target
+BEAT = 0.25  # by which a place elsewhere must beat the thing followed, for the track to move there
 LEAD = 0.35  # the likeness of a place elsewhere that earns it a second look
 
 MIN_INSIDE = 0.3  # of the box
-TEMPLATE_EVERY, SURVEY_EVERY = 3, 12  # frames
+TEMPLATE_EVERY, SURVEY_EVERY = 4, 16  # frames
 
 
 class TrackingLoop:
@@ -80,13 +82,13 @@ class TrackingLoop:
         return sighting.strength >= (RESUME if on_path else self._identity.needed(sighting.box))
 
     def _follow(self, frame: Frame, sighting: Sighting) -> None:
-        self._motion.correct(sighting.box, sighting.trust)
+        self._motion.correct(sighting.box, sighting.lesson.trust)
         self._model.learn(frame, sighting, self._identity.proven)
         self._recent = (self._recent + sighting.strength) / 2 if self._following else sighting.strength
         self._following = True
         if self._identity.proven and sighting.likeness >= CLEAR:
             self._identity.note_rival(sighting.rival_likeness)
-            if self._frames % TEMPLATE_EVERY == 0:
+            if self._frames % TEMPLATE_EVERY == 1:
                 self._search.learn(frame, sighting.box)
 
     def _coast(self, sighting: Sighting | None) -> None:
@@ -110,7 +112,7 @@ class TrackingLoop:
             self._identity.note_rival(there.likeness)
             return None
 
-        to_beat = here.likeness + MARGIN if self._following else 0.0
+        to_beat = here.likeness + BEAT if self._following else 0.0
         if lead and there.likeness >= max(self._identity.needed(there.box), to_beat):
             self._model.roll_back()
             self._motion, self._following = Motion(there.box), False
@@ -118,7 +120,7 @@ class TrackingLoop:
             self._follow(frame, there)
             return there
         # Each look at a lead centres and sizes it better, so a true one keeps improving.
-        if there.likeness >= max(self._lead_likeness + 0.03 if lead else LEAD, to_beat - MARGIN):
+        if there.likeness >= max(self._lead_likeness + 0.03 if lead else LEAD, to_beat - BEAT):
             self._lead, self._lead_likeness = there.box, there.likeness
         return None
 
@@ -128,7 +130,7 @@ class TrackingLoop:
         if here.rival_likeness > max(RESUME, here.likeness) and self._frames % 2:
             return here.rival
         # Look-alikes are surveyed while the target is in plain sight: later, nothing tells them from it.
-        if not self._identity.proven or self._frames % SURVEY_EVERY == 2:
+        if not self._identity.proven or self._frames % SURVEY_EVERY == 3:
             return self._search.propose(frame, self._motion.box if self._identity.proven else None)
         return None
 

@@ -13,14 +13,14 @@ CORE = 0.75  # of the box's width and height; its rim is often background
 class Palette:
     def __init__(self, patch: np.ndarray, box: Box) -> None:
         self._usual = 1.0
-        self._histogram = _histogram(np.atleast_3d(patch), *box)
+        self._histogram = _histogram(patch, *box)
 
     def match(self, patch: np.ndarray, box: Box) -> float:
         """The Bhattacharyya coefficient of this box, less the target's usual one."""
-        return _overlap(_histogram(np.atleast_3d(patch), *box), self._histogram) - self._usual
+        return _overlap(_histogram(patch, *box), self._histogram) - self._usual
 
     def learn(self, patch: np.ndarray, box: Box, rate: float) -> None:
-        histogram = _histogram(np.atleast_3d(patch), *box)
+        histogram = _histogram(patch, *box)
         self._usual += rate * (_overlap(histogram, self._histogram) - self._usual)
         self._histogram += np.float32(rate) * (histogram - self._histogram)
 
@@ -28,7 +28,8 @@ class Palette:
 @compiled
 def _histogram(patch: np.ndarray, x: float, y: float, width: float, height: float) -> np.ndarray:
     """8 levels for each of three channels, or 16 for one."""
-    rows, columns, channels = patch.shape
+    pixels = np.atleast_3d(patch)
+    rows, columns, channels = pixels.shape
     bits = 3 if channels == 3 else 4
     counts = np.zeros(1 << bits * channels, np.float32)
     left, top = round(x + width * (1 - CORE) / 2), round(y + height * (1 - CORE) / 2)
@@ -37,7 +38,7 @@ def _histogram(patch: np.ndarray, x: float, y: float, width: float, height: floa
         for column in range(max(left, 0), min(left + across, columns)):
             index = 0
             for channel in range(channels):
-                index = index << bits | patch[row, column, channel] >> 8 - bits
+                index = index << bits | pixels[row, column, channel] >> 8 - bits
             counts[index] += 1 / (across * down)
     return counts
 

@@ -12,7 +12,7 @@ from rgbt_tracker_ros.tracking.gradients import CELL, gradient_cells
 SAMPLE_AREA = 500  # pixels
 STEP = 0.1  # of log size between samples; finer steps span too little for the filter to see a change
 RATE = 0.025
-GAINS = (1.0, 0.5)  # the shares of a measured change of scale and of aspect that are believed
+GAINS = (0.7, 0.35)  # the shares of a measured change of scale and of aspect that are believed
 _RIDGE = 0.01
 _AXES = np.array([(1.0, 1.0), (1.0, -1.0)])  # how a step of scale, and of aspect, moves log width and height
 _STEPS = np.arange(-4, 5)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from rgbt_tracker_ros.geometry import Box
 
 SPAN = 4.0  # the window's side over the square root of the target's area
@@ -16,15 +14,18 @@ class Window:
 
     def __init__(self, box: Box, patch_side: int, cells: int) -> None:
         aspect = min(max((box.width / box.height) ** ASPECT_KEPT, 1 / MAX_ASPECT), MAX_ASPECT)
-        self.target = patch_side / SPAN * np.array([aspect**0.5, aspect**-0.5])  # in patch pixels
-        self._width, self._height = self.target.tolist()
+        self._width, self._height = patch_side / SPAN * aspect**0.5, patch_side / SPAN / aspect**0.5
         self.side, self.cell, self.middle = patch_side, patch_side / cells, cells // 2
         self.target_cells = self._width / self.cell, self._height / self.cell
 
-    def region(self, box: Box, x: float, y: float) -> Box:
-        """The window for a target of this box's size at x, y of the reference image."""
-        width, height = box.width * self.side / self._width, box.height * self.side / self._height
-        return Box(x - width / 2, y - height / 2, width, height)
+    def region(self, box: Box) -> Box:
+        """The window around a box of the reference image."""
+        return self.in_image(Box(0, 0, self.side, self.side), box)
+
+    def shift_of(self, found: Box) -> tuple[float, float]:
+        """Cells from the patch's centre to a box in it."""
+        x, y = ((found.centre - self.side / 2) / self.cell).tolist()
+        return x, y
 
     def in_patch(self, x: float, y: float, wider: float = 1.0, taller: float = 1.0) -> Box:
         """The target, shifted by x, y cells and grown."""
