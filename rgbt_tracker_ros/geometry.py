@@ -45,7 +45,7 @@ class Box(NamedTuple):
         return Box.around(linear @ self.centre + affine[:2, 2], np.sqrt(linear**2 @ self.size**2))
 
     def limited(self, image_size: tuple[int, int]) -> Box:
-        """The box about the same centre, no smaller than a tracker can follow and no larger than the image."""
+        """The box about the same centre, no smaller than MIN_SIDE and no larger than the image."""
         width, height = (
             min(max(self.width, MIN_SIDE), image_size[0]),
             min(max(self.height, MIN_SIDE), image_size[1]),

@@ -47,7 +47,7 @@ def principal_names(table: np.ndarray, count: int) -> np.ndarray:
 @cache
 def _generate_table() -> np.ndarray:
     def to_lab(rgb: np.ndarray) -> np.ndarray:
-        return cv2.cvtColor(np.float32(rgb)[None] / 255, cv2.COLOR_RGB2Lab)[0]
+        return cv2.cvtColor(rgb.astype(np.float32)[None] / 255, cv2.COLOR_RGB2Lab)[0]
 
     colours = to_lab(np.indices((32, 32, 32)).reshape(3, -1)[::-1].T * 8 + 3.5).T.copy()
     distances = np.array(

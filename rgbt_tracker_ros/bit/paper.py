@@ -62,7 +62,9 @@ class BitPaper:
             self._centre = self._centre + CELL * step
             features = self._describe(frame)
         self._learn(features)
-        return Result(self._box(), State.TRACKING, float(response.max().clip(0, 1)), Weights(*shares))
+        return Result(
+            self._box(), State.TRACKING, float(response.max().clip(0, 1)), Weights(shares[0], shares[1])
+        )
 
     def _box(self) -> Box:
         return Box.around(self._centre, self._size)

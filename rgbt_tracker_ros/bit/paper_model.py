@@ -49,7 +49,7 @@ class PaperModel:
         return fft.ifft2(fft.fft2(label) * c2).real
 
 
-_COPIES = np.repeat(np.float32([1, 1, _SCALES - 2]), CHANNELS)
+_COPIES = np.repeat(np.array([1, 1, _SCALES - 2], np.float32), CHANNELS)
 
 
 def _spectra(features: np.ndarray) -> np.ndarray:

@@ -111,6 +111,9 @@ class TrackingLoop:
         if self._identity.proven and here.likeness >= CLEAR:
             self._identity.note_rival(there.likeness)
             return None
+        # However good a distant match, a track that is unbroken and still plausible does not leap to it.
+        if self._identity.proven and here.likeness >= LEAD and not (lead or place is here.rival):
+            return None
 
         to_beat = here.likeness + BEAT if self._following else 0.0
         if lead and there.likeness >= max(self._identity.needed(there.box), to_beat):

@@ -29,7 +29,7 @@ def peaks(surface: np.ndarray, count: int, width: float, height: float) -> np.nd
 def top_near(surface: np.ndarray, x: float, y: float) -> tuple[float, float, float]:
     """The x, y and value of the highest point within about a cell of x, y."""
     row, column = min(max(round(y), 2), surface.shape[0] - 3), min(max(round(x), 2), surface.shape[1] - 3)
-    down, across = divmod(surface[row - 1 : row + 2, column - 1 : column + 2].argmax(), 3)
+    down, across = divmod(int(surface[row - 1 : row + 2, column - 1 : column + 2].argmax()), 3)
     row, column = row + down - 1, column + across - 1
     return *_refine(surface, column, row), np.float64(surface[row, column])
 

@@ -17,11 +17,11 @@ _RIDGE = 0.01
 _AXES = np.array([(1.0, 1.0), (1.0, -1.0)])  # how a step of scale, and of aspect, moves log width and height
 _STEPS = np.arange(-4, 5)
 _FINE_STEPS = np.linspace(-3, 3, 121)
-_TAPS = np.float32([1 / 255])
+_TAPS = np.array([1 / 255], np.float32)
 
 _TURNS = 2 * np.pi * np.fft.rfftfreq(len(_STEPS))
 _WAVES = np.exp(-1j * np.outer(_TURNS, _STEPS))
-_DFT = np.float32([_WAVES.real, _WAVES.imag] * np.hanning(len(_STEPS) + 2)[1:-1])
+_DFT = (np.stack([_WAVES.real, _WAVES.imag]) * np.hanning(len(_STEPS) + 2)[1:-1]).astype(np.float32)
 _LABEL = (_WAVES @ np.exp(-(_STEPS**2) / 2)).real * np.where(_TURNS == 0, 1, 2) / len(_STEPS)
 _BACK = _LABEL[:, None] * np.exp(1j * np.outer(_TURNS, _FINE_STEPS))
 
