@@ -5,6 +5,8 @@ from __future__ import annotations
 import copy
 import math
 
+import numpy as np
+
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.tracking.motion import Motion
 
@@ -21,7 +23,8 @@ class Identity:
     def __init__(self) -> None:
         self.doubt_time = 0.0  # seconds since the last proof
         self._path: Motion | None = None  # from the last proof on, whatever is followed meanwhile
-        self._rival = 0.0
+        self._rival = 0.0  # the likeness of the best look-alike seen lately
+        self._rival_place = self._rival_offset = np.full(2, 1e9)  # in the image, and from the target
 
     @property
     def proven(self) -> bool:
@@ -29,13 +32,16 @@ class Identity:
 
     def advance(self, seconds: float, camera_shift: tuple[float, float], size: tuple[int, int]) -> None:
         self.doubt_time += seconds
+        self._rival_place = self._rival_place + camera_shift
         if self._path:
             self._path.predict(seconds, camera_shift, size)
         else:
             self._rival *= math.exp(-seconds / RIVAL_TIME)
 
-    def note_rival(self, likeness: float) -> None:
+    def note_rival(self, likeness: float, rival: Box, target: Box) -> None:
         """Something else looked this much like the target while the target itself was in plain sight."""
+        if likeness > max(self._rival - MARGIN, ON_PATH):
+            self._rival_place, self._rival_offset = rival.centre, rival.centre - target.centre
         self._rival = max(self._rival, likeness)
 
     def doubt(self, motion: Motion) -> None:
@@ -50,5 +56,11 @@ class Identity:
         if self._path is None:
             return elsewhere
         elsewhere = max(elsewhere, ELSEWHERE + LEAP * math.exp(-self.doubt_time / LEAP_TIME))
+        # The look-alike may have stayed where it was, or kept pace with the target.
+        path = self._path.box.centre
+        if min(math.dist(box.centre, p) for p in (self._rival_place, path + self._rival_offset)) < math.dist(
+            box.centre, path
+        ):
+            return elsewhere
         on_path = self._path.nearness(box) * math.exp(-self.doubt_time / PATH_TIME)
         return elsewhere + on_path * (ON_PATH - elsewhere)

@@ -87,7 +87,7 @@ class TrackingLoop:
         self._recent = (self._recent + sighting.strength) / 2 if self._following else sighting.strength
         self._following = True
         if self._identity.proven and sighting.likeness >= CLEAR:
-            self._identity.note_rival(sighting.rival_likeness)
+            self._identity.note_rival(sighting.rival_likeness, sighting.rival, sighting.box)
             if self._frames % TEMPLATE_EVERY == 1:
                 self._search.learn(frame, sighting.box)
 
@@ -109,7 +109,7 @@ class TrackingLoop:
         if self._identity.proven and iou(there.box, here.box) > 0.2:
             return None
         if self._identity.proven and here.likeness >= CLEAR:
-            self._identity.note_rival(there.likeness)
+            self._identity.note_rival(there.likeness, there.box, here.box)
             return None
         # However good a distant match, a track that is unbroken and still plausible does not leap to it.
         if self._identity.proven and here.likeness >= LEAD and not (lead or place is here.rival):
