@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+from scenes import Scene, walk
 from scipy.io import savemat
 
 from rgbt_tracker_ros import create_tracker
@@ -8,7 +9,6 @@ from rgbt_tracker_ros.bit.colour import colour_names, colour_table
 from rgbt_tracker_ros.bit.paper import matlab_grey
 from rgbt_tracker_ros.bit.texture import GABOR_SCALES, gabor_taps, texture
 from rgbt_tracker_ros.tracking.gradients import gradient_cells
-from scenes import Scene, walk
 
 
 def vector_frame():

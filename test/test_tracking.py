@@ -1,0 +1,121 @@
+"""What a robot needs of the loop that `bit` and `dfnet` share."""
+
+import numpy as np
+import pytest
+from scenes import Scene, texture, walk
+
+from rgbt_tracker_ros import Box, State, create_tracker
+from rgbt_tracker_ros.geometry import iou
+
+
+@pytest.fixture
+def scene():
+    return Scene()
+
+
+def started(scene, *others, **settings):
+    """A tracker that has followed the walk up to frame 29."""
+    tracker = create_tracker("bit", **settings)
+    tracker.init(*scene.render(walk(0), *others), walk(0))
+    for frame in range(1, 30):
+        result = tracker.update(*scene.render(walk(frame), *others))
+    assert result.state == State.TRACKING
+    return tracker
+
+
+def test_position_is_finer_than_a_pixel_and_velocity_is_per_second(scene):
+    tracker = started(scene)
+    for frame in range(30, 40):
+        result = tracker.update(*scene.render(walk(frame)))
+        assert abs(result.box.centre - walk(frame).centre).max() < 1
+    assert result.velocity == pytest.approx((60, 0), abs=6)
+    assert result.confidence > 0.8
+
+
+@pytest.mark.parametrize(("wider", "taller"), [(1.8, 1.8), (0.55, 0.55), (1.4, 0.9)])
+def test_scale_and_aspect_are_followed(scene, wider, taller):
+    tracker = started(scene)
+    for share in np.linspace(0, 1, 60):
+        box = Box.around(walk(30).centre, walk(30).size * np.array([wider, taller]) ** share)
+        result = tracker.update(*scene.render(box))
+    assert result.box.size == pytest.approx(box.size, rel=0.1)
+
+
+@pytest.mark.parametrize("spoilt", [0, 1])
+def test_the_weight_moves_to_the_camera_that_sees(scene, spoilt):
+    tracker = started(scene)
+    for frame in range(30, 45):
+        images = list(scene.render(walk(frame)))
+        images[spoilt] = scene.rng.integers(100, 130, images[spoilt].shape, np.uint8)
+        result = tracker.update(*images)
+        assert result.state == State.TRACKING
+    assert iou(result.box, walk(44)) > 0.8
+    assert (result.weights.visible, result.weights.thermal)[spoilt] < 0.25
+
+
+def test_a_hidden_target_is_predicted_and_picked_up(scene):
+    tracker = started(scene)
+    for frame in range(30, 45):
+        result = tracker.update(*scene.render())
+        assert result.state == State.COASTING
+        assert result.reason
+        assert iou(result.box, walk(frame)) > 0.5
+    assert tracker.update(*scene.render(walk(45))).state == State.TRACKING
+
+
+def test_the_prediction_moves_with_the_camera(scene):
+    tracker = started(scene)
+    for frame in range(1, 11):
+        result = tracker.update(*(np.roll(image, 14 * frame, 0) for image in scene.render()))
+    assert iou(result.box, walk(39).moved((0, 140))) > 0.5
+
+
+def test_a_lost_target_is_found_anywhere(scene):
+    tracker, elsewhere = started(scene), Box(40, 380, 44, 66)
+    states = [tracker.update(*scene.render()).state for _ in range(40)]
+    assert states == sorted(states)
+    assert states[0] == State.COASTING
+    assert states[25] == State.LOST
+    results = [tracker.update(*scene.render(elsewhere)) for _ in range(15)]
+    assert results[-1].state == State.TRACKING
+    assert iou(results[-1].box, elsewhere) > 0.7
+
+
+@pytest.mark.parametrize("twin", [Box(380, 265, 40, 60), Box(60, 380, 40, 60)])
+def test_a_twin_that_was_seen_beside_the_target_is_never_taken_for_it(scene, twin):
+    tracker = started(scene, twin)
+    assert all(tracker.update(*scene.render(twin)).state != State.TRACKING for _ in range(60))
+
+
+def test_an_occluder_is_not_learned(scene):
+    tracker = started(scene)
+    wall = texture(scene.rng, (120, 200), 10, 0, 255)
+    for frame in range(30, 110):
+        visible, thermal = scene.render(walk(frame))
+        visible[130:330, 385:505], thermal[130:330, 385:505] = wall[..., None], wall // 2
+        result = tracker.update(visible, thermal)
+        assert result.state != State.TRACKING or iou(result.box, walk(frame)) > 0.4
+    for frame in range(110, 120):
+        result = tracker.update(*scene.render(walk(frame)))
+    assert result.state == State.TRACKING
+    assert iou(result.box, walk(119)) > 0.7
+
+
+def test_time_limits_run_on_seconds_and_the_search_ends(scene):
+    tracker = started(scene, give_up_time=5)
+    assert tracker.update(*scene.render(), stamp=1.2).state == State.COASTING
+    assert tracker.update(*scene.render(), stamp=3.0).state == State.LOST
+    results = [
+        tracker.update(*scene.render(walk(29) if stamp > 7 else walk(-999)), stamp) for stamp in (7, 8, 9)
+    ]
+    assert results[-1].state == State.LOST
+    assert "gave up" in results[-1].reason
+
+
+def test_parallax_is_followed_in_the_thermal_box(scene):
+    tracker = started(scene)
+    for frame in range(30, 110):
+        seen_by_thermal = walk(frame).moved((0, min(frame - 30, 60) / 4))
+        result = tracker.update(scene.render(walk(frame))[0], scene.render(seen_by_thermal)[1])
+    assert iou(result.box, walk(109)) > 0.8
+    assert iou(result.thermal_box, seen_by_thermal) > 0.8
