@@ -85,7 +85,7 @@ def test_the_rgbt_toolkit_gives_our_result_files_our_scores(tmp_path, name):
     toolkit = getattr(rgbt, name)(seq_name_path=str(tmp_path / "names.txt"))
     toolkit("ours", str(tmp_path / "ours"), seqs=names)
     measures = (toolkit.MPR, toolkit.MSR) if hasattr(toolkit, "MPR") else (toolkit.PR, toolkit.SR)
-    ours = figures(tmp_path, tmp_path / "ours", "--benchmark", name)
+    ours = figures(tmp_path, tmp_path / "ours", "--benchmark", name, status=1)
     assert ours["precision"] == pytest.approx(measures[0]("ours", names)[0], abs=1e-6)
     # It works in float32, and on GTOT with coarser thresholds than the benchmark's own toolkit.
     assert ours["success"] == pytest.approx(
@@ -115,8 +115,25 @@ def test_a_cut_result_file_counts_as_zero_and_is_named(tmp_path, dataset, capsys
 
 def test_a_missing_result_file_is_reported(tmp_path, dataset, capsys):
     (tmp_path / "results" / "My_net_car.txt").unlink()
-    assert figures(tmp_path, *dataset)["missing"] == ["car"]
+    assert figures(tmp_path, *dataset, status=1)["missing"] == ["car"]
     assert "INCOMPLETE" in capsys.readouterr().out
+
+
+def test_a_part_of_a_benchmark_is_scored_on_purpose(tmp_path, dataset):
+    results, *labels = dataset
+    (results / "My_net_car.txt").unlink()
+    assert figures(tmp_path, *dataset, "--only", "red|man")["trackers"]["results"]["count"] == 2
+    assert figures(tmp_path, results / "My_net_man.txt", *labels)["missing"] == []
+    assert command("score", *dataset, "--only", "^car") == 1
+
+
+def test_figures_never_replace_results_or_labels(tmp_path, dataset):
+    results, *labels = dataset
+    result = results / "My_net_man.txt"
+    for file in (result, next((tmp_path / "labels" / "man").iterdir())):
+        before = file.read_bytes()
+        assert command("score", result, *labels, "--json", file) == 1
+        assert file.read_bytes() == before
 
 
 def test_two_trackers_in_one_folder_are_refused(tmp_path, dataset, capsys):

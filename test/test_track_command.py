@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from recorded import BOX, FRAMES, command, frames, read_boxes, read_rows, truth, write_sequence
@@ -69,13 +70,15 @@ def test_the_shipped_parameter_files_are_read():
         (["--box", "1,2,3"], "--box needs four numbers"),
         (["--box", "-500,2,30,40"], "frame 0: the box could not start a track"),
         (["--box", BOX, "--start", 99], "ends before frame 99"),
+        (["--box", BOX, "--box-camera", "visible", "--tracker", "bit:thermal"], "sees only the thermal"),
         (["--tracker", "bti"], "unknown tracker 'bti'"),
         (["--coast-time", "soon"], "coast_time must be a finite number"),
         (["--device", "cuda"], "--device is not a setting of bit"),
         (["--video", "out.gif"], "end its name with"),
         (["--params-file", "typo.yaml"], "typo.yaml: unknown setting 'cost_time'; did you mean 'coast_time'"),
         (["--params-file", "nowhere.yaml"], "nowhere.yaml"),
-        (["--output", "walk/visible.txt"], "writes a .csv file"),
+        (["--output", "boxes.txt"], "writes a .csv file"),
+        (["--output", "walk/visible.txt"], "choose another name"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(walk, capsys, options, cause):
@@ -84,6 +87,39 @@ def test_bad_input_gets_one_line_and_writes_nothing(walk, capsys, options, cause
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
     assert sorted(path.name for path in Path().iterdir()) == ["typo.yaml", "walk"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["track", "bag", "--output", "bag.csv"],
+        ["track", "bag", "--box", BOX, "--output", "bag/labels.csv"],
+        ["calibrate", "bag", "--output", "bag/bag.db3"],
+        ["calibrate", "walk", "--output", "walk/visible/1.json"],  # whose overlay is 1.png
+    ],
+)
+def test_no_output_replaces_a_recording_or_its_labels(walk, capsys, words):
+    command("convert", walk, "bag")
+    Path(words[-1] if words[0] == "track" else "bag.csv").write_text(f"frame,x,y,w,h\n0,{BOX}\n")
+    before = {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()}
+    assert command(*words) == 1
+    assert "choose another name" in capsys.readouterr().err
+    assert {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()} == before
+
+
+@pytest.mark.parametrize("option", [("--tracker", "bit:thermal"), ("--box-camera", "thermal")])
+def test_a_visible_label_is_not_taken_for_a_thermal_image_of_another_size(walk, capsys, option):
+    (walk / "infrared.txt").unlink()
+    for file in (walk / "infrared").iterdir():
+        cv2.imwrite(str(file), cv2.resize(cv2.imread(str(file)), (120, 90)))
+    assert command("track", walk, *option) == 1
+    assert "is in visible pixels" in capsys.readouterr().err
+
+
+def test_an_earlier_output_beside_a_recording_is_replaced(walk):
+    for count in (2, 3):
+        assert command("track", walk, "--frames", count, "--output", walk / "boxes.csv") == 0
+    assert len(read_rows(walk / "boxes.csv")) == 3
 
 
 def test_the_frames_before_a_damaged_one_are_kept(walk, capsys):

@@ -52,6 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     overlay = arguments.overlay or arguments.output.with_suffix(".png")
     if overlay.resolve() == arguments.output.resolve() or not cv2.haveImageWriter(str(overlay)):
         raise ValueError(f"the overlay {overlay} needs a name of its own that ends in .png or .jpg")
+    options.protect((arguments.recording, arguments.thermal), (arguments.output, overlay))
     recording = open_recording(arguments.recording, arguments.thermal, topics=options.topics(arguments))
     pairs, views = _collect(recording, arguments.frames)
     match = _find_mapping(pairs)

@@ -53,7 +53,8 @@ def _play(scene: DemoScene, count: int, box: Box, tracker: str, wants_ros: bool)
         except ImportError as error:
             print(f"No ROS 2 here ({error}).")
         else:
-            print(f"Publishing {count} frames to a {tracker} node over DDS.", flush=True)
+            print(f"Publishing {count} frames to a {tracker} node over DDS.")
+            print("Its first start compiles the tracker, which takes a while.", flush=True)
             return play(list(islice(scene.frames(), count)), box, tracker, scene.rate)
     print(f"Tracking {count} frames with {tracker} in this process.", flush=True)
     steps = replay(scene, create_tracker(tracker), PipelineSettings(), Start(box))

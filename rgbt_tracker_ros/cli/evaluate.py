@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -37,7 +36,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
         choices=BENCHMARKS,
         help="whose rules to score by; default: by the layout",
     )
-    add("--only", metavar="REGEX", help="run the sequences whose names match")
+    options.add_only_argument(parser)
     add("--frames", type=options.positive, metavar="N", help="stop each run after this many frames")
     add(
         "--jobs",
@@ -60,18 +59,13 @@ def evaluate(trackers: Sequence[str] | None, arguments: argparse.Namespace) -> F
     parameters = read_parameters(arguments.params_file)
     contenders = options.contenders(trackers or [parameters.get("tracker") or "bit"], arguments, parameters)
     sequences = options.sequences(arguments.recordings, arguments)
-    try:
-        wanted = re.compile(arguments.only or "")
-    except re.error as error:
-        raise ValueError(f"--only {arguments.only!r} is not a regular expression: {error}") from None
+    wanted = options.chosen(sequences, arguments)
     jobs = [
         Job(contender, sequence, arguments.benchmark or benchmark, arguments.output, arguments.frames)
         for sequence, benchmark in zip(sequences, recognise(sequences), strict=True)
-        if wanted.search(sequence.name)
+        if sequence.name in wanted
         for contender in contenders
     ]
-    if not jobs:
-        raise ValueError(f"--only {arguments.only!r} matches no sequence; the first is {sequences[0].name}")
     arguments.output.mkdir(parents=True, exist_ok=True)
     runs = run_all(jobs, arguments.jobs or cpu_count(only_physical_cores=True))
     summary = summarise(runs)

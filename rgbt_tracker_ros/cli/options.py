@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from rgbt_tracker_ros.evaluation.contenders import Contender, all_settings, groups_of
 from rgbt_tracker_ros.recordings import LabelledSequence, find_sequences
 from rgbt_tracker_ros.recordings.layouts import is_bag
-from rgbt_tracker_ros.recordings.sequences import OWN
+from rgbt_tracker_ros.recordings.sequences import OWN, files_of
 from rgbt_tracker_ros.settings import describe
 
 TRACKER_HELP = "bit, dfnet, bit-paper, dfnet-paper, or OpenCV's csrt, kcf, mil or nano"
@@ -35,6 +36,10 @@ def add_label_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels", metavar="FILE|TOPIC", help="in place of the labels found with the recording"
     )
+
+
+def add_only_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--only", metavar="REGEX", help="take the sequences whose names match")
 
 
 def add_setting_arguments(parser: argparse.ArgumentParser) -> None:
@@ -97,6 +102,30 @@ def one_sequence(path: Path, arguments: argparse.Namespace) -> LabelledSequence:
         names = ", ".join(str((s.label_files or [s.path])[0]) for s in (first, *others[:9]))
         raise ValueError(f"{path} has {len(others) + 1} targets; choose one recording, and --labels: {names}")
     return first
+
+
+def chosen(found: Sequence[LabelledSequence], arguments: argparse.Namespace) -> set[str]:
+    """The names that --only asks for."""
+    try:
+        wanted = {sequence.name for sequence in found if re.search(arguments.only or "", sequence.name)}
+    except re.error as error:
+        raise ValueError(f"--only {arguments.only!r} is not a regular expression: {error}") from None
+    if not wanted:
+        raise ValueError(f"--only {arguments.only!r} matches no sequence; the first is {found[0].name}")
+    return wanted
+
+
+def protect(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None]) -> None:
+    """Refuse an output that would replace an input, a part of a recording, or another output."""
+    given = [Path(path) for path in inputs if path]
+    taken = {path.resolve() for path in given}
+    for output in filter(None, outputs):
+        parts = (file for path in given if output.is_file() and path.exists() for file in files_of(path))
+        if output.resolve() in taken or any(file.exists() and file.samefile(output) for file in parts):
+            raise ValueError(
+                f"{output} is an input, a recording's labels or another output; choose another name"
+            )
+        taken.add(output.resolve())
 
 
 def topics(arguments: argparse.Namespace) -> tuple[str | None, str | None]:

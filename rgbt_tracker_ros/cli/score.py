@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--benchmark", type=str.lower, choices=BENCHMARKS, help="whose rules and official labels to use")
     add("--labels", metavar="PATH|TOPIC", help="a dataset's folder, a label file, a labelled bag, or a topic")
+    options.add_only_argument(parser)
     add("--json", type=Path, metavar="FILE", help="write every figure here")
     add("--report", type=Path, metavar="HTML", help="write the report here")
 
@@ -39,11 +40,14 @@ def run(arguments: argparse.Namespace) -> int:
             raise ValueError(f"{path} does not exist")
         name = name if names.count(name) == 1 else str(path)
         sequences = _sequences(path, arguments)
+        inputs = *arguments.results, arguments.labels, *(f for s in sequences for f in s.label_files)
+        options.protect(inputs, (arguments.json, arguments.report))
+        wanted = options.chosen(sequences, arguments)
         if is_bag(path):
-            runs |= _score_live(path, name, sequences)
+            runs |= _score_live(path, name, [s for s in sequences if s.name in wanted])
         else:
             benchmarks = [arguments.benchmark or benchmark for benchmark in recognise(sequences)]
-            runs[name], missing[name] = read_results(path, sequences, benchmarks)
+            runs[name], missing[name] = read_results(path, sequences, benchmarks, wanted)
     summary = summarise(runs, missing)
     print(as_text(summary))
     if arguments.json:

@@ -18,8 +18,8 @@ from rgbt_tracker_ros.cli.parameter_file import read_parameters
 from rgbt_tracker_ros.drawing import draw
 from rgbt_tracker_ros.evaluation.trace import write_csv
 from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.recordings import Recording, open_recording
-from rgbt_tracker_ros.recordings.replay import Start, Step, replay
+from rgbt_tracker_ros.recordings import open_recording
+from rgbt_tracker_ros.recordings.replay import Start, Step, replay, start_on_label
 from rgbt_tracker_ros.recordings.videos import write_video
 from rgbt_tracker_ros.result import State
 
@@ -64,7 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
     recording = open_recording(arguments.recording, arguments.thermal, options.topics(arguments))
     for camera, topic in zip(CAMERAS, getattr(recording, "topics", ()), strict=False):
         print(f"{camera} camera: {topic or 'none'}")
-    start = _start(arguments, parameters)
+    start = _start(arguments, parameters, contender.only)
     if not (arguments.output or arguments.video or arguments.bag):
         arguments.output = Path("boxes.csv")
     steps = islice(
@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
     states: Counter[State] = Counter()
     fault: BaseException | None = None
     with ExitStack() as stack:
-        writers = _open_outputs(stack, arguments, recording)
+        writers = _open_outputs(stack, arguments, rate)
         try:
             for step in stack.enter_context(tqdm(steps, total=expected, unit="frame", disable=None)):
                 if not states:
@@ -98,7 +98,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise fault
 
 
-def _start(arguments: argparse.Namespace, parameters: dict[str, Any]) -> Start:
+def _start(arguments: argparse.Namespace, parameters: dict[str, Any], only: str | None) -> Start:
     camera = arguments.box_camera
     stamped = arguments.start_stamp is not None
     at = arguments.start_stamp if stamped else arguments.start or 0
@@ -113,12 +113,12 @@ def _start(arguments: argparse.Namespace, parameters: dict[str, Any]) -> Start:
         return Start(box, at, stamped, camera or ("thermal" if in_thermal else None))
     try:
         sequence = options.one_sequence(arguments.recording, arguments)
-        _, labels = sequence.load()
+        recording, labels = sequence.load()
     except ValueError as error:
         raise ValueError(f"give the target with --box X,Y,W,H, as no label does: {error}") from None
     if at:
         raise ValueError("give --box too, for the frame that you start on")
-    return Start(sequence.first_box(labels, camera), labels.first[0], labels.stamped, camera, labels.source)
+    return start_on_label(sequence, recording, labels, camera or only)
 
 
 def _box(values: Any, name: str) -> Box:
@@ -129,14 +129,10 @@ def _box(values: Any, name: str) -> Box:
 
 
 def _open_outputs(
-    stack: ExitStack, arguments: argparse.Namespace, recording: Recording
+    stack: ExitStack, arguments: argparse.Namespace, rate: float
 ) -> list[Callable[[Step], None]]:
     inputs = [arguments.recording, arguments.thermal, arguments.labels, arguments.params_file]
-    taken = {Path(path).resolve() for path in (*inputs, *getattr(recording, "files", ())) if path}
-    for path in filter(None, (arguments.output, arguments.video, arguments.bag)):
-        if path.resolve() in taken:
-            raise ValueError(f"{path} is already an input or another output; choose another name")
-        taken.add(path.resolve())
+    options.protect(inputs, (arguments.output, arguments.video, arguments.bag))
     writers: list[Callable[[Step], None]] = []
     if arguments.output:
         if arguments.output.suffix.lower() != ".csv":
@@ -144,7 +140,7 @@ def _open_outputs(
         add_row = stack.enter_context(write_csv(arguments.output))
         writers.append(lambda step: add_row(step.number, step.stamp, step.result))
     if arguments.video:
-        add_picture = stack.enter_context(write_video(arguments.video, recording.rate))
+        add_picture = stack.enter_context(write_video(arguments.video, rate))
         writers.append(
             lambda step: add_picture(draw(*step.output.images, step.result, caption=f"frame {step.number}"))
         )

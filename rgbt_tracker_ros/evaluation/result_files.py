@@ -63,9 +63,9 @@ def find_results(folder: Path, names: Sequence[str]) -> dict[str, Path]:
 
 
 def read_results(
-    path: Path, sequences: Sequence[LabelledSequence], benchmarks: Sequence[str]
+    path: Path, sequences: Sequence[LabelledSequence], benchmarks: Sequence[str], wanted: set[str]
 ) -> tuple[list[Outcome], list[str]]:
-    """The outcomes in a folder of result files or in one file, and the sequences that have none."""
+    """The outcomes in a folder of result files or in one file, and the sequences that a folder lacks."""
     names = [sequence.name for sequence in sequences]
     if path.is_dir():
         files = find_results(path, names)
@@ -76,9 +76,11 @@ def read_results(
         if not named and len(names) > 1:
             raise ValueError(f"name {path} after its sequence, or give that sequence alone with --labels")
         files = {max(named or names, key=len): path}
+    if not wanted & files.keys():
+        raise ValueError(f"{path} has no result for the chosen sequences, such as {min(wanted)}")
     outcomes = []
     for sequence, benchmark in zip(sequences, benchmarks, strict=True):
-        if file := files.get(sequence.name):
+        if sequence.name in wanted and (file := files.get(sequence.name)):
             outcome = Outcome(sequence.name, benchmark, attributes(sequence, benchmark))
             try:
                 outcome.labels = sequence.read_labels()
@@ -86,4 +88,4 @@ def read_results(
             except (ValueError, OSError) as error:
                 outcome.error = str(error)
             outcomes.append(outcome)
-    return outcomes, [name for name in names if name not in files]
+    return outcomes, sorted(wanted - files.keys()) if path.is_dir() else []

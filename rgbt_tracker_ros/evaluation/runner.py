@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -28,7 +27,7 @@ from rgbt_tracker_ros.recordings import LabelledSequence, Labels, Recording
 from rgbt_tracker_ros.recordings.folders import IMAGE_SUFFIXES
 from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE
 from rgbt_tracker_ros.recordings.layouts import BAG_SUFFIXES
-from rgbt_tracker_ros.recordings.replay import MAX_START_GAP, Start, Step, replay
+from rgbt_tracker_ros.recordings.replay import MAX_START_GAP, Step, replay, start_on_label
 from rgbt_tracker_ros.recordings.videos import VIDEO_SUFFIXES
 from rgbt_tracker_ros.result import Result, State
 
@@ -104,10 +103,8 @@ def _track(
 ) -> tuple[np.ndarray, dict[int, bytes]]:
     contender = job.contender
     origin = BENCHMARKS[job.benchmark].origin
-    box = job.sequence.first_box(labels, contender.only).moved(-origin)
-    start = Start(box, labels.first[0], labels.stamped, source=labels.source)
-    if contender.only == "thermal" and labels.boxes.shape[1] == 1 and all(recording.cameras):
-        _require_one_size(recording, labels)
+    start = start_on_label(job.sequence, recording, labels, contender.only)
+    start = start._replace(box=start.box.moved(-origin))
     steps = replay(recording, contender.create(), contender.pipeline, start, contender.only)
     losses: dict[int, bytes] = {}
 
@@ -130,15 +127,6 @@ def _track(
     with atomic_path(job.path(".npz")) as scratch:  # last, as it marks the run finished
         np.savez(scratch, fingerprint=fingerprint, trace=trace, **pictures)  # type: ignore[arg-type]
     return trace, losses
-
-
-def _require_one_size(recording: Recording, labels: Labels) -> None:
-    frames = islice(recording.frames(), 100)
-    sizes = ({v.shape[:2], t.shape[:2]} for _, _, v, t in frames if v is not None and t is not None)
-    if len(next(sizes, ())) > 1:
-        raise ValueError(
-            f"{labels.source} is in visible pixels, so it cannot score a thermal image of another size"
-        )
 
 
 def _picture_losses(steps: Iterable[Step], labels: Labels, losses: dict[int, bytes]) -> Iterator[Step]:

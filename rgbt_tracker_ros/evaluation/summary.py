@@ -59,13 +59,14 @@ def as_text(summary: Figures) -> str:
         if missing := figures["missing"]:
             names = ", ".join(missing[:10]) + ", ..." * (len(missing) > 10)
             lines.append(
-                f"INCOMPLETE: {name} has no result for {len(missing)}, left out of its means: {names}"
+                f"INCOMPLETE: {name} has no result for {len(missing)}, left out of its means: {names}; "
+                "--only scores a part on purpose"
             )
     return "\n".join(lines)
 
 
 def exit_status(summary: Figures) -> int:
-    return int(any(figures["failed"] for figures in summary["trackers"].values()))
+    return int(any(figures["failed"] or figures["missing"] for figures in summary["trackers"].values()))
 
 
 def _tracker(outcomes: Sequence[Outcome], rules: Rules) -> Figures:

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
@@ -15,8 +16,9 @@ from rgbt_tracker_ros.cameras.pairing import Pair
 from rgbt_tracker_ros.cameras.stream import SECOND
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.pipeline import Output, Pipeline, PipelineSettings
-from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE
+from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE, Labels
 from rgbt_tracker_ros.recordings.recording import MessageRecording, Recording
+from rgbt_tracker_ros.recordings.sequences import LabelledSequence
 from rgbt_tracker_ros.result import Result
 from rgbt_tracker_ros.tracker import Tracker
 
@@ -44,10 +46,26 @@ class Step(NamedTuple):
     output: Output
 
 
+def start_on_label(
+    sequence: LabelledSequence, recording: Recording, labels: Labels, camera: str | None = None
+) -> Start:
+    """The first label, for this camera's image."""
+    if camera == "thermal" and labels.boxes.shape[1] == 1 and all(recording.cameras):
+        frames = islice(recording.frames(), 100)
+        sizes = ({v.shape[:2], t.shape[:2]} for _, _, v, t in frames if v is not None and t is not None)
+        if len(next(sizes, ())) > 1:
+            raise ValueError(
+                f"{labels.source} is in visible pixels, so it does not fit a thermal image of another size"
+            )
+    return Start(sequence.first_box(labels, camera), labels.first[0], labels.stamped, camera, labels.source)
+
+
 def replay(
     recording: Recording, tracker: Tracker, settings: PipelineSettings, start: Start, only: str | None = None
 ) -> Iterator[Step]:
     """A step for every frame from the start on. With `only`, the tracker sees that camera alone."""
+    if only and start.camera not in {None, only}:
+        raise ValueError(f"the box is in the {start.camera} image, but the tracker sees only the {only} one")
     camera = CAMERAS.index(only or start.camera or CAMERAS[recording.cameras.index(True)])
     if not recording.cameras[camera]:
         raise ValueError(f"{recording.path} has no {CAMERAS[camera]} camera")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.recordings.folders import ImageFolders
+from rgbt_tracker_ros.recordings.folders import ImageFolders, list_images
 from rgbt_tracker_ros.recordings.labels import Labels, read_labels
 from rgbt_tracker_ros.recordings.layouts import (
     EXPECTED,
@@ -113,6 +113,15 @@ def of_label_file(file: Path) -> LabelledSequence:
         raise ValueError(f"the label file {file} does not exist")
     kind = next((kind for kind in LABEL_FILES if file.name.lower() in kind.names), OWN)
     return LabelledSequence(file.stem, file, (file,), kind)
+
+
+def files_of(path: Path) -> Iterator[Path]:
+    """The pictures, videos, bag parts and labels that make up a recording."""
+    sources = [source for source in camera_sources(path) if source]
+    for source in sources or [path]:
+        yield from list_images(source) if source.is_dir() else [source]
+    yield from (file for name, file in entries_of(path).items() if is_bag(file) or name == "metadata.yaml")
+    yield from (file for target in _targets(path) for file in target.label_files)
 
 
 def _recordings(path: Path, depth: int) -> Iterator[Path]:

@@ -66,7 +66,6 @@ class VideoPair:
         self.path = path
         self.videos = [Video(file) if file else None for file in (visible, thermal)]
         present = [video for video in self.videos if video]
-        self.files = [video.path for video in present]
         self._lead = present[0]
         self.rate, self.cameras = self._lead.rate, (visible is not None, thermal is not None)
         durations = [video.length / video.rate for video in present]
