@@ -1,11 +1,12 @@
 """Start a tracker. Every setting in docs/settings.md is an argument too, and wins over the files."""
 
+from difflib import get_close_matches
 from pathlib import Path
 
 import yaml
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -43,6 +44,14 @@ def number(text):
         return text  # for the setting to refuse by name
 
 
+def misspellings(given):
+    """Only a warning: the names may belong to a launch file that includes this one."""
+    known = [*SETTINGS, *TOPICS, "preset", "namespace", "params_file", "use_sim_time", "ground_station"]
+    for name in sorted(given.keys() - set(known)):
+        for close in get_close_matches(name.removesuffix("_topic"), known, 1, 0.8):
+            yield LogInfo(msg=f"WARNING: the tracker ignores the argument {name!r}; did you mean {close!r}?")
+
+
 def nodes(context):
     given = {name: value for name, value in context.launch_configurations.items() if value}
     files = [CONFIG / f"{given['preset']}.yaml"] if given["preset"] != "none" else []
@@ -58,7 +67,8 @@ def nodes(context):
     common = {"namespace": namespace, "output": "screen"}
     ours = {"package": "rgbt_tracker_ros", "remappings": remappings, **common}
     executable = "dfnet_node" if given.get("tracker", "").startswith("dfnet") else "bit_node"
-    actions = [Node(executable=executable, parameters=[*files, *filter(None, [values])], **ours)]
+    tracker = Node(executable=executable, parameters=[*files, *filter(None, [values])], **ours)
+    actions = [*misspellings(given), tracker]
     if given["ground_station"] == "true":
         actions.append(Node(executable="ground_station", **ours))
     if given["rviz"] == "true":

@@ -98,6 +98,8 @@ class Pipeline:
         self._dropped = 0
         self._decoded: list[tuple[Shot | None, np.ndarray | None]] = [(None, None), (None, None)]
         self._broken = [0, 0]
+        self._class_seen = False  # whether any detection has had one of detection_classes
+        self._frame_ids = ["", ""]  # of each camera's last message
         self._faults: dict[str, str] = {}
 
     @property
@@ -126,6 +128,8 @@ class Pipeline:
         """Take an Image, a CompressedImage, or an array with its stamp. Returns the pairs now ready."""
         stamp = stamp_of(message.header.stamp) if stamp is None else stamp
         with self._lock:
+            if header := getattr(message, "header", None):
+                self._frame_ids[camera_index(camera)] = header.frame_id
             return self._keep(self._pairer.add(camera_index(camera), message, stamp, arrival))
 
     def receive_together(self, visible: Any, thermal: Any, stamp: int) -> Pair:
@@ -172,17 +176,16 @@ class Pipeline:
         return self._ask(as_box(box), camera, None)
 
     def start_from_detections(
-        self, detections: Iterable[Detection], camera: str | None = None, stamp: int = 0
+        self, detections: Iterable[Detection], camera: str | None = None, stamp: int = 0, frame_id: str = ""
     ) -> int | None:
         """Start on the best detection that passes the filter, unless a track is healthy. Returns its id."""
-        classes, lowest = self.settings.detection_classes, self.settings.detection_score
-        passed = [d for d in detections if d.score >= lowest and (not classes or d.label in classes)]
+        passed = [d for d in self._of_wanted_class(detections) if d.score >= self.settings.detection_score]
         for detection in sorted(passed, key=lambda d: -d.score):
             with self._lock:
                 if self._request or (self._result and self._result.state != State.LOST):
                     return None
                 try:
-                    return self.start(detection.box, camera, stamp)
+                    return self.start(detection.box, self._detected_in(camera, frame_id), stamp)
                 except ValueError as error:
                     self._faults["start"] = f"a detection could not start a track: {error}"
         return None
@@ -250,6 +253,32 @@ class Pipeline:
             ):
                 self._recent_bytes -= self._recent.popleft()[1]
         return pairs
+
+    def _of_wanted_class(self, detections: Iterable[Detection]) -> list[Detection]:
+        classes, given = self.settings.detection_classes, list(detections)
+        wanted = [detection for detection in given if not classes or detection.label in classes]
+        with self._lock:
+            if wanted:
+                self._class_seen = True
+                self._faults.pop("classes", None)
+            elif given and not self._class_seen:  # the detector may number its classes
+                self._faults.setdefault(
+                    "classes",
+                    f"no detection so far is in detection_classes {list(classes)}; "
+                    f"check them against the detector's class_id, such as {given[0].label!r:.40}",
+                )
+        return wanted
+
+    def _detected_in(self, camera: str | None, frame_id: str) -> str | None:
+        """A detector copies its image's frame_id, which keeps its box off the other camera's pixels."""
+        visible, thermal = self._frame_ids
+        if camera == "thermal" or not (frame_id and thermal) or frame_id == visible:
+            return camera
+        if frame_id == thermal:
+            return "thermal"
+        if not self._pairer.streams[VISIBLE].received:
+            raise ValueError(f"it is in {frame_id!r}, and no image has arrived on {self._topics[VISIBLE]}")
+        return camera
 
     def _find(self, camera: str | None, stamp: int) -> Pair:
         if not self._recent:

@@ -120,6 +120,13 @@ def test_compressed_topics_are_found_and_camera_info_follows_a_remapped_image(ri
     assert rig.wait(lambda: weights)[-1].message.thermal > 0
 
 
+def test_the_answer_says_when_a_box_is_taken_in_the_thermal_image(rig):
+    rig.start()
+    rig.stream(range(15), lambda frame: rig.send(None, rig.images(frame)[1], stamp(frame)))
+    answer = rig.init_target(walk(14))
+    assert answer.success and "THERMAL" in answer.message and "visible/image_raw" in answer.message
+
+
 def test_the_output_goes_on_with_either_camera_alone(rig):
     rig.start(pair_wait=0.05, horizontal_fov=60)
     bearings = rig.listen("bearing")

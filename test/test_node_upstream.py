@@ -112,9 +112,12 @@ def test_two_launches_take_the_same_file_in_their_own_namespaces(rig, tmp_path):
 
 
 def test_the_replay_preset_works_without_a_clock(rig):
-    process = launch(rig, f"namespace:={rig.namespace}", "preset:=replay", "tracker:=bit-paper")
+    process = launch(
+        rig, f"namespace:={rig.namespace}", "preset:=replay", "tracker:=bit-paper", "calibraton:=x"
+    )
     assert rig.get("use_sim_time")
     rig.diagnosis(lambda status: "no image has arrived" in status.message)
+    assert "did you mean 'calibration'" in rig.log
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 0
 

@@ -149,6 +149,34 @@ def test_detections_are_filtered_and_leave_a_healthy_track_alone():
     assert pipeline.start_from_detections(wanted) == 2
 
 
+def test_a_detector_that_numbers_its_classes_is_pointed_out():
+    pipeline = make(detection_classes=("person",))
+    play(pipeline, [0])
+    assert pipeline.start_from_detections([Detection(walk(0), "0", 0.9)]) is None
+    assert "such as '0'" in pipeline.status(stamp(0)).advice["classes"]
+    for label in ("person", "car"):
+        pipeline.start_from_detections([Detection(walk(0), label, 0.9)])
+    assert "classes" not in pipeline.status(stamp(0)).advice
+
+
+def framed(image, frame_id):
+    data = cv2.imencode(".png", image)[1].tobytes()
+    return SimpleNamespace(header=SimpleNamespace(frame_id=frame_id), format="png", data=data)
+
+
+def test_a_detection_never_starts_on_the_wrong_camera_s_pixels(monkeypatch):
+    pipeline, person = make(), [Detection(walk(0), "person", 0.9)]
+    pipeline.receive("thermal", framed(FRAMES[0][1], "ir"), stamp(0), stamp(0))
+    pipeline.flush()
+    assert pipeline.start_from_detections(person, "visible", 0, "rgb") is None
+    assert "no image has arrived on /rgb" in pipeline.start_error
+
+    pipeline.receive("visible", framed(FRAMES[0][0], "rgb"), stamp(1), stamp(1))
+    monkeypatch.setattr(pipeline, "start", lambda box, camera, stamp: camera)
+    cameras = [pipeline.start_from_detections(person, "visible", 0, name) for name in ("rgb", "ir", "", "x")]
+    assert cameras == ["visible", "thermal", "visible", "visible"]
+
+
 @pytest.mark.parametrize("stage", ["init", "update"])
 def test_a_reset_during_the_work_wins(monkeypatch, stage):
     pipeline = make()

@@ -107,7 +107,8 @@ class Session:
 
     def _on_detections(self, message: Any) -> None:
         camera, stamp = self._settings.initial_camera, stamp_of(message.header.stamp)
-        if self.worker.pipeline.start_from_detections(read_detections(message), camera, stamp):
+        detections, frame_id = read_detections(message), message.header.frame_id
+        if self.worker.pipeline.start_from_detections(detections, camera, stamp, frame_id):
             self.worker.refresh()
 
 

@@ -116,6 +116,8 @@ class TrackerNode(LifecycleNode):
             pipeline = self._session.worker.pipeline
             response.id = pipeline.start(read_box(request.box), camera, stamp)
             response.success, response.message = True, f"following target {response.id}"
+            if camera == "visible" and not pipeline.status(time.monotonic_ns()).visible.received:
+                response.message += f" in the THERMAL image, as none has arrived on {self._session.topics[0]}"
             self._session.worker.refresh()
             self.get_logger().info(response.message)
         except ValueError as error:
