@@ -19,16 +19,16 @@ from rgbt_tracker_ros.dfnet.settings import DfnetPaperSettings
 # The published schedule takes a CPU many seconds, so this one has its steps and fewer samples.
 BRIEF = Schedule(
     first=(24, 60, 20),
-    first_crops=((0, 0, -2),),
+    first_crops=((0, 0, 0),),
     extra_crops=1,
-    first_steps=20,
+    first_steps=30,
     candidates=64,
     stored=(4, 8),
     long_term=3,
     short_term=2,
     interval=2,
     steps=1,
-    batch=(8, 24, 12),
+    batch=(12, 24, 12),
 )
 
 

@@ -22,6 +22,7 @@ from rgbt_tracker_ros.dfnet.settings import DfnetSettings
 from rgbt_tracker_ros.dfnet.weights import load_weights
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.result import LayerWeights
+from rgbt_tracker_ros.tracking.appearance import Appearance
 from rgbt_tracker_ros.tracking.loop import TrackingLoop
 
 # Looser than the paper's: the filter places the box, so the head need only say what is in it.
@@ -41,7 +42,7 @@ PREDRAWN = 512
 CANDIDATES_AT_ONCE = 8
 
 
-class DfnetAppearance:
+class DfnetAppearance(Appearance):
     cells = 36
     patch_side = cells * STRIDE
 
@@ -70,6 +71,7 @@ class DfnetAppearance:
         self._templates = runtime.zeros(2, 1, CHANNELS, box_head.GRID, box_head.GRID)
         self._present, self._has_template = np.zeros(2, bool), np.zeros(2, bool)
         self._mixes = np.full((2, 3, 2), 0.5)
+        self._target_mixes: np.ndarray | None = None
         self._texture = BitAppearance(colour_table(""))
 
         self._describe = Replayed(runtime, self._describe_on_device)
@@ -115,7 +117,7 @@ class DfnetAppearance:
         on_device = self._describe(*rgb)
         textures = self._texture.describe(patches)  # while a GPU is still at work
         rows = on_device.cpu().numpy()
-        features, self._mixes = rows[:, :-6], rows[:, -6:].reshape(2, 3, 2)
+        features, self._mixes = rows[:, :-6], rows[:, -6:].reshape(2, 3, 2).copy()
         shape = (FILTER_CHANNELS, self.cells, self.cells)
         return [
             None if texture is None else np.concatenate([row.reshape(shape), TEXTURE_GAIN * texture])
@@ -142,13 +144,16 @@ class DfnetAppearance:
     @memory_errors()
     def learn(self, target: Box) -> None:
         """One small step on every frame, in place of the paper's fifteen on every tenth."""
+        self._target_mixes = self._mixes
         self._learn_templates(target)
         if self._settings.online_learning:
             self._remember(target, self._positives, self._negatives)
             self._train(RATES)
 
     def layer_weights(self) -> tuple[LayerWeights, ...]:
-        return layer_weights(self._mixes)
+        """The mix where the target was just seen, even if the loop has looked elsewhere since."""
+        mixes, self._target_mixes = self._target_mixes, None
+        return layer_weights(self._mixes if mixes is None else mixes)
 
     def _remember(self, target: Box, positives: Memory, negatives: Memory) -> None:
         picks = self._rng.integers(PREDRAWN, size=sum(SAMPLES)) + np.repeat((0, PREDRAWN), SAMPLES)

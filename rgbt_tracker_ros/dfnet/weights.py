@@ -126,8 +126,9 @@ def _imagenet_kernels() -> list[tuple[Tensor, Tensor]]:
     """
     shipped = _read_own(SHIPPED, Network.kind)
     sources = ["stem"], ["blocks.2.conv1"], ["blocks.2.conv2", "blocks.3.conv1", "blocks.4.conv1"]
-    # The first gain takes pixels to ResNet's range and on to VGG-M's; the others undo the LRN's 2^-0.75.
-    gains = (8 / 58, 8), (2**0.75, 8), (2**0.75, 8)
+    # Gains on kernel and bias. They undo the pixels' range and the LRN's 2^-0.75, and leave features of
+    # about 10: with weaker ones, the published rates cannot train the head in 50 steps.
+    gains = (8 / 58, 8), (2**0.75, 8), (8 * 2**0.75, 64)
     kernels = []
     for shape, names, layer_gains in zip(SHAPES, sources, gains, strict=True):
         weight, bias = (

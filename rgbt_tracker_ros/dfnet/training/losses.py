@@ -110,7 +110,7 @@ class Objective(nn.Module):
 
         strange = rng.random(len(truth)) < STRANGE_TEMPLATES * self.training
         sources = np.where(strange, rng.permutation(len(truth)), partners)
-        # An object's first box may span a stride or a swinging arm; its outline counts for more than that box.
+        # An object's first box may span a stride or a swinging arm; its outline counts for more.
         slack = np.exp(rng.normal(0, TEMPLATE_SLACK, (len(truth), 2)) * is_object[:, None] * self.training)
         first = np.hstack(
             [truth[:, :2] - truth[:, 2:] * (slack - 1) * rng.random(slack.shape), truth[:, 2:] * slack]
