@@ -140,3 +140,14 @@ def test_the_output_goes_on_with_either_camera_alone(rig):
     bearing = rig.wait(lambda: frame_of(bearings[-1].message) == 49 and bearings[-1].message)
     assert bearing.header.frame_id == "visible_optical"
     assert bearing.vector.x / bearing.vector.z == pytest.approx((418 - 320) / 554.3, abs=0.01)
+
+
+def test_a_frozen_picture_with_new_stamps_is_not_a_target(rig):
+    rig.start(stale_time=0.5)
+    track = rig.follow()
+    stuck = rig.images(5)
+    rig.step(*range(1, 5))
+    rig.stream(range(5, 40), lambda frame: rig.send(*stuck, stamp(frame)))
+    rig.wait(lambda: any(t.state == t.LOST and "frozen" in t.reason for t, _ in rig.targets))
+    rig.send(*rig.images(6), stamp(40))
+    rig.wait(lambda: any((frame_of(t), t.state, t.id) == (40, t.TRACKING, track) for t, _ in rig.targets))
