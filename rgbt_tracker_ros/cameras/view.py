@@ -10,6 +10,7 @@ import numpy as np
 from rgbt_tracker_ros.cameras.images import grey, warped
 from rgbt_tracker_ros.geometry import IDENTITY, Box
 
+MAX_STEP = 14  # pixels between samples; beyond it aliasing is held down by averaging 2x2 of them
 MIN_COVER = 0.3  # of what the other camera sees of a box, for a camera with a narrower view to count
 
 
@@ -32,8 +33,7 @@ class View:
         """A reference region as an 8-bit patch of this width and height, with the border replicated."""
         step_x, step_y = region.width / size[0], region.height / size[1]
         (a, b, _), (c, d, _), _ = self.from_reference.tolist()
-        # Averaging 2x2 samples holds aliasing down at a cost that does not grow with the region.
-        factor = 2 if abs(a * d - b * c) * step_x * step_y > 6 else 1
+        factor = 2 if abs(a * d - b * c) * step_x * step_y > MAX_STEP**2 else 1
         into_reference = np.array([[step_x / factor, 0, region.x], [0, step_y / factor, region.y], [0, 0, 1]])
         patch = warped(self.image, self.from_reference @ into_reference, (size[0] * factor, size[1] * factor))
         if factor > 1:

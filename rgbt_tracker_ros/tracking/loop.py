@@ -134,7 +134,7 @@ class TrackingLoop:
             return here.rival
         # Look-alikes are surveyed while the target is in plain sight: later, nothing tells them from it.
         if not self._identity.proven or self._frames % SURVEY_EVERY == 3:
-            return self._search.propose(frame, self._motion.box if self._identity.proven else None)
+            return self._search.propose(frame, self._motion.box, elsewhere=self._identity.proven)
         return None
 
     def _report_doubt(self, frame: Frame, sighting: Sighting | None) -> Result:
