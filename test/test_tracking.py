@@ -81,6 +81,17 @@ def test_a_lost_target_is_found_anywhere(scene):
     assert iou(results[-1].box, elsewhere) > 0.7
 
 
+def test_a_tiny_target_in_a_large_image_is_found_near_where_it_vanished():
+    scene, tracker = Scene((1920, 1080)), create_tracker("bit")
+    first, again = Box(900, 500, 10, 12), Box(960, 470, 10, 12)
+    shown, hidden, back = ([scene.render(*boxes) for _ in range(2)] for boxes in ([first], [], [again]))
+    tracker.init(*shown[1], first)
+    for images in shown * 10 + hidden * 25 + back * 8:
+        result = tracker.update(*images)
+    assert result.state == State.TRACKING
+    assert iou(result.box, again) > 0.6
+
+
 @pytest.mark.parametrize("twin", [Box(380, 265, 40, 60), Box(60, 380, 40, 60)])
 def test_a_twin_that_was_seen_beside_the_target_is_never_taken_for_it(scene, twin):
     tracker = started(scene, twin)
