@@ -221,6 +221,15 @@ def test_any_succession_of_pictures_gives_finite_boxes(frames, seed):
         assert min(result.box.size) > 0
 
 
+def test_levels_stay_when_another_scene_passes_by(frames):
+    spy, thermal = Spy(), frames[0][1]
+    tracker = Tracker(spy, CameraSettings())
+    tracker.init(None, thermal, walk(0))
+    before = spy.view.levels
+    tracker.update(None, thermal[::-1] + 20)
+    assert spy.view.levels == pytest.approx(before, abs=5)
+
+
 def test_levels_undo_a_driver_s_own_stretching(frames):
     spy, thermal = Spy(), frames[0][1]
     tracker = Tracker(spy, CameraSettings())

@@ -55,7 +55,10 @@ class ThermalLevels:
         offset = float(now.mean() - gain * before.mean())
         # Something that enters the scene moves only some of the bands.
         misfit = np.abs(gain * before + offset - now).max()
-        if misfit < 0.1 * jump and misfit <= 0.1 * spreads[1] + self._count * max(gain, 1) / 2:
+        if misfit >= 0.1 * jump or misfit > 0.1 * spreads[1] + self._count * max(gain, 1) / 2:
+            return
+        # Another scene may have bands that fit, but then its pixels do not.
+        if np.median(np.abs(gain * earlier + offset - sample)) < 0.25 * jump:
             self._low, self._high = gain * self._low + offset, gain * self._high + offset
 
     def follow_target(self, window: np.ndarray, elapsed: float) -> None:
