@@ -29,11 +29,13 @@ class ThermalLevels:
         """`sample` covers the scene. `window` covers twice the target's width and height."""
         self._count = float(dtype != np.float32)
         self._scene = sample
+        # The gain of the jumps so far: after one that squeezes the counts, the target must look as before.
+        self._gain = 1.0
         self._low, self._high = self._occupied(window)
 
     @property
     def levels(self) -> tuple[float, float]:
-        return widened(self._low, self._high, self._count)
+        return widened(self._low, self._high, self._count * min(max(self._gain, 0.25), 1.0))
 
     @property
     def span(self) -> float:
@@ -60,6 +62,7 @@ class ThermalLevels:
         # Another scene may have bands that fit, but then its pixels do not.
         if np.median(np.abs(gain * earlier + offset - sample)) < 0.25 * jump:
             self._low, self._high = gain * self._low + offset, gain * self._high + offset
+            self._gain *= gain
 
     def follow_target(self, window: np.ndarray, elapsed: float) -> None:
         low, high = self._occupied(window)
