@@ -17,6 +17,7 @@ TRACKERS: dict[str, tuple[type, str, str]] = {
     "dfnet": (DfnetSettings, "dfnet.tracker", "create_dfnet"),
     "dfnet-paper": (DfnetPaperSettings, "dfnet.paper", "DfnetPaper"),
 }
+_cold = {"bit", "dfnet"}
 
 
 def setting_groups(name: str) -> tuple[type, type]:
@@ -38,4 +39,8 @@ def create_tracker(name: str = "bit", **settings: Any) -> Tracker:
         raise ValueError(
             f"{name} needs {error.name}: install this package's [dfnet] extra, or use the tracker 'bit'"
         ) from error
-    return Tracker(create(own), cameras)
+    tracker = Tracker(create(own), cameras)
+    if name in _cold:  # or the first updates would stall while compiled code is built or loaded
+        tracker.warm_up()
+        _cold.discard(name)
+    return tracker
