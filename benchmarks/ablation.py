@@ -36,7 +36,7 @@ WITHOUT = {
     "own motion": {"motion.FADE_TIME": 1e-6, "motion.DRIFT": 1e3, "target_model.FAR_PRIOR": 1},
     "coasting": {"loop.KEEP": -9, "loop.PLUNGE": 0},
     "palette": {"palette.Palette.match": lambda *_: 0.0},
-    "second window": {"loop.TrackingLoop._look_elsewhere": lambda *_: None},
+    "search": {"loop.TrackingLoop._recover": lambda *_: None},
     "look-alike memory": {"identity.MARGIN": -9},
     "parallax": {"camera_model.PARALLAX_RATE": 0},
 }
