@@ -20,8 +20,8 @@ LEAN = 0.2  # the strength of a faint peak that a hidden target's prediction lea
 KEEP = 0.3  # the strength to go on following
 RESUME = 0.45  # the strength to follow again after a gap
 PLUNGE = 0.5  # the share of its recent strength that a target keeps from frame to frame, unless it vanished
-DOUBT = 0.15  # the likeness below which the thing followed is no longer known to be the target
-BEAT = 0.25  # by which a place elsewhere must beat the thing followed, for the track to move there
+DOUBT = 0.25  # the likeness below which the thing followed is no longer known to be the target
+BEAT = 0.25  # by which a place elsewhere must beat an unproven match, for the track to move there
 LEAD = 0.35  # the likeness of a place elsewhere that earns it a second look
 
 MIN_INSIDE = 0.3  # of the box
@@ -66,7 +66,10 @@ class TrackingLoop:
             self._follow(frame, sighting)
         else:
             self._coast(sighting)
-        sighting = sighting and (self._look_elsewhere(frame, sighting) or sighting)
+        if sighting and self._identity.proven:
+            self._survey(frame, sighting)
+        elif sighting:
+            sighting = self._recover(frame, sighting) or sighting
 
         if not (sighting and self._identity.proven):
             return self._report_doubt(frame, sighting)
@@ -86,10 +89,6 @@ class TrackingLoop:
         self._model.learn(frame, sighting, self._identity.proven)
         self._recent = (self._recent + sighting.strength) / 2 if self._following else sighting.strength
         self._following = True
-        if self._identity.proven and sighting.likeness >= CLEAR:
-            self._identity.note_rival(sighting.rival_likeness, sighting.rival, sighting.box)
-            if self._frames % TEMPLATE_EVERY == 1:
-                self._search.learn(frame, sighting.box)
 
     def _coast(self, sighting: Sighting | None) -> None:
         self._following = False
@@ -99,22 +98,27 @@ class TrackingLoop:
         if sighting and coasting and sighting.strength * self._motion.nearness(sighting.box) >= LEAN:
             self._motion.lean(sighting.box, 0.3)
 
-    def _look_elsewhere(self, frame: Frame, here: Sighting) -> Sighting | None:
-        """One more window, at most. The sighting there, if the track has moved to it."""
-        lead, self._lead = self._lead, None
-        place = lead or self._next_place(frame, here)
-        there = place and self._model.look(frame, place)
-        if not there or there.box.share_inside(frame.size) < MIN_INSIDE:
-            return None
-        if self._identity.proven and iou(there.box, here.box) > 0.2:
-            return None
-        if self._identity.proven and here.likeness >= CLEAR:
-            self._identity.note_rival(there.likeness, there.box, here.box)
-            return None
-        # However good a distant match, a track that is unbroken and still plausible does not leap to it.
-        if self._identity.proven and here.likeness >= LEAD and not (lead or place is here.rival):
-            return None
+    def _survey(self, frame: Frame, target: Sighting) -> None:
+        """Meet look-alikes while the target is in plain sight: later, nothing tells them from it."""
+        self._lead = None
+        if target.likeness < CLEAR:
+            return
+        self._identity.note_rival(target.rival_likeness, target.rival, target.box)
+        if self._frames % TEMPLATE_EVERY == 1:
+            self._search.learn(frame, target.box)
+        if self._frames % SURVEY_EVERY == 3:
+            other = self._examine(frame, self._search.propose(frame, target.box, elsewhere=True))
+            if other and iou(other.box, target.box) < 0.2:
+                self._identity.note_rival(other.likeness, other.box, target.box)
 
+    def _recover(self, frame: Frame, here: Sighting) -> Sighting | None:
+        """Look at one other place. The sighting there, if the track has moved to it."""
+        lead, self._lead = self._lead, None
+        # A rival gets only every other turn, or a look-alike close by would hold up the search.
+        rival = here.rival if here.rival_likeness > max(RESUME, here.likeness) and self._frames % 2 else None
+        place = lead or rival or self._search.propose(frame, self._motion.box, elsewhere=False)
+        if not (there := self._examine(frame, place)):
+            return None
         to_beat = here.likeness + BEAT if self._following else 0.0
         if lead and there.likeness >= max(self._identity.needed(there.box), to_beat):
             self._model.roll_back()
@@ -127,15 +131,9 @@ class TrackingLoop:
             self._lead, self._lead_likeness = there.box, there.likeness
         return None
 
-    def _next_place(self, frame: Frame, here: Sighting) -> Box | None:
-        # An occluder that carried the box away is found out when the target steps out beside it.
-        # That takes only every other turn, or a look-alike close by would keep the search from going on.
-        if here.rival_likeness > max(RESUME, here.likeness) and self._frames % 2:
-            return here.rival
-        # Look-alikes are surveyed while the target is in plain sight: later, nothing tells them from it.
-        if not self._identity.proven or self._frames % SURVEY_EVERY == 3:
-            return self._search.propose(frame, self._motion.box, elsewhere=self._identity.proven)
-        return None
+    def _examine(self, frame: Frame, place: Box | None) -> Sighting | None:
+        there = self._model.look(frame, place) if place else None
+        return there if there and there.box.share_inside(frame.size) >= MIN_INSIDE else None
 
     def _report_doubt(self, frame: Frame, sighting: Sighting | None) -> Result:
         box, waited = self._motion.box, self._identity.doubt_time
