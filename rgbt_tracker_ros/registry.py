@@ -8,7 +8,7 @@ from typing import Any
 from rgbt_tracker_ros.bit.settings import BitPaperSettings, BitSettings
 from rgbt_tracker_ros.dfnet.settings import DfnetPaperSettings, DfnetSettings
 from rgbt_tracker_ros.settings import build
-from rgbt_tracker_ros.tracker import CameraSettings, Tracker
+from rgbt_tracker_ros.tracker import CameraSettings, Tracker, rehearse
 
 # name: settings, module, and the callable there that makes an Algorithm from those settings
 TRACKERS: dict[str, tuple[type, str, str]] = {
@@ -39,8 +39,8 @@ def create_tracker(name: str = "bit", **settings: Any) -> Tracker:
         raise ValueError(
             f"{name} needs {error.name}: install this package's [dfnet] extra, or use the tracker 'bit'"
         ) from error
-    tracker = Tracker(create(own), cameras)
+    algorithm = create(own)
     if name in _cold:  # or the first updates would stall while compiled code is built or loaded
-        tracker.warm_up()
+        rehearse(algorithm)
         _cold.discard(name)
-    return tracker
+    return Tracker(algorithm, cameras)

@@ -22,7 +22,7 @@ from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.geometry import IDENTITY, MIN_SIDE, Box
 from rgbt_tracker_ros.result import Result, State
 
-__all__ = ["Algorithm", "CameraSettings", "Tracker", "as_box", "check_start"]
+__all__ = ["Algorithm", "CameraSettings", "Tracker", "as_box", "check_start", "rehearse"]
 
 FRAME_TIME = 1 / 30
 MIN_BOX_SHARE = 0.25  # of its area inside the image
@@ -81,12 +81,7 @@ class Tracker:
 
     def warm_up(self) -> None:
         """Pay for compilation and device start-up now, so that the first track does not. Ends any track."""
-        noise = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
-        scene = cv2.resize(noise, (320, 240))
-        rehearsal = Tracker(self._algorithm, CameraSettings())
-        rehearsal.init(scene, scene, (140, 100, 30, 40))
-        for image in (np.roll(scene, 1, 1), np.roll(scene, 2, 1), scene[::-1], scene[:, ::-1]):
-            rehearsal.update(image, image)
+        rehearse(self._algorithm)
         self.reset()
 
     def init(
@@ -181,6 +176,16 @@ class Tracker:
         for key in self.advice.keys() - self._logged:
             logger.warning("%s", self.advice[key])
             self._logged.add(key)
+
+
+def rehearse(algorithm: Algorithm) -> None:
+    """Take an algorithm through a start, some tracking and a search."""
+    noise = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
+    scene = cv2.resize(noise, (320, 240))
+    rehearsal = Tracker(algorithm, CameraSettings())
+    rehearsal.init(scene, scene, (140, 100, 30, 40))
+    for image in (np.roll(scene, 1, 1), np.roll(scene, 2, 1), scene[::-1], scene[:, ::-1]):
+        rehearsal.update(image, image)
 
 
 def as_box(box: Any) -> Box:

@@ -39,7 +39,8 @@ def play(pipeline, numbers):
 def test_the_pipeline_gives_the_python_api_s_boxes():
     pipeline, tracker = make(), create_tracker("bit")
     assert pipeline.start_when_ready(walk(0)) == 1
-    expected = [tracker.init(*FRAMES[0], walk(0)), *(tracker.update(*images) for images in FRAMES[1:15])]
+    expected = [tracker.init(*FRAMES[0], walk(0), stamp(0) / SECOND)]
+    expected += [tracker.update(*FRAMES[number], stamp(number) / SECOND) for number in range(1, 15)]
     assert np.allclose([output.result.box for output in play(pipeline, range(15))], [r.box for r in expected])
 
 
