@@ -104,7 +104,7 @@ def _decode_compressed(message: Any) -> np.ndarray:
         if not original.startswith("16uc1") or "rvl" in stored:
             raise ValueError(f"{message.format!r} is not supported; publish 16UC1 as png")
         data = data[_DEPTH_HEADER:]
-    size = _stored_size(data.data)
+    size = stored_size(data.data)
     if size is None:
         raise ValueError(
             f"the {message.format!r} data is not a JPEG, PNG or TIFF image; publish one of these"
@@ -119,7 +119,7 @@ def _decode_compressed(message: Any) -> np.ndarray:
     return image if mosaic is None else cv2.cvtColor(image, mosaic)
 
 
-def _stored_size(data: memoryview) -> tuple[int, int] | None:
+def stored_size(data: memoryview) -> tuple[int, int] | None:
     """The width and height in a PNG, JPEG or TIFF header. OpenCV has no call that reads only that."""
     try:
         if data[:4] == b"\x89PNG":

@@ -21,10 +21,10 @@ def camera_index(name: str) -> int:
     return CAMERAS.index(name)
 
 
-def check_size(width: int, height: int) -> None:
+def check_size(width: int, height: int, name: str = "the image") -> None:
     if min(width, height) < MIN_IMAGE_SIDE or max(width, height) > MAX_IMAGE_SIDE:
         raise ValueError(
-            f"the image is {width}x{height}; each side must be {MIN_IMAGE_SIDE} to {MAX_IMAGE_SIDE} pixels"
+            f"{name} is {width}x{height}; each side must be {MIN_IMAGE_SIDE} to {MAX_IMAGE_SIDE} pixels"
         )
 
 

@@ -11,6 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.decoding import stored_size
+from rgbt_tracker_ros.cameras.images import check_size
 from rgbt_tracker_ros.recordings.recording import DEFAULT_RATE, Images
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
@@ -69,6 +71,8 @@ def list_images(folder: Path | None) -> list[Path]:
 
 def read_image(path: Path) -> np.ndarray:
     data = np.fromfile(path, np.uint8)
+    if size := stored_size(data.data):  # before decoding, since a few bytes can ask for gigabytes
+        check_size(*size, str(path))
     try:
         image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
     except cv2.error:  # empty, or past OpenCV's size limit

@@ -11,6 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.images import check_size
 from rgbt_tracker_ros.files import atomic_path
 from rgbt_tracker_ros.recordings.recording import DEFAULT_RATE, Images
 
@@ -27,6 +28,8 @@ class Video:
         with self._capture() as capture:
             self.length = max(round(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
             rate = capture.get(cv2.CAP_PROP_FPS)
+            width, height = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
+        check_size(round(width), round(height), str(path))
         self.rate = rate if 0 < rate < 1e4 else DEFAULT_RATE
 
     def sample(self, rate: float, start: int) -> Iterator[np.ndarray]:
