@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -46,3 +46,7 @@ class Result:
     reason: str = ""
     thermal_box: Box | None = None
     velocity: tuple[float, float] = (0.0, 0.0)  # of the box's centre in the image, per second
+
+    def as_lost(self, reason: str) -> Result:
+        """The same box, which nobody should now act on."""
+        return replace(self, state=State.LOST, reason=reason, confidence=0.0, velocity=(0.0, 0.0))

@@ -25,6 +25,7 @@ from rgbt_tracker_ros.result import Result, State
 __all__ = ["Algorithm", "CameraSettings", "Tracker", "as_box", "check_start", "rehearse"]
 
 FRAME_TIME = 1 / 30
+STUCK_TIME = 0.5  # seconds with frozen pictures alone, after which the target is lost
 MIN_BOX_SHARE = 0.25  # of its area inside the image
 
 logger = logging.getLogger(__name__)
@@ -73,7 +74,7 @@ class Tracker:
         """End the track."""
         self._rig = Rig(self._settings)
         self._last: Result | None = None
-        self._clock = 0.0
+        self._clock = self._live_at = 0.0
         self._stamp: float | None = None
         self._logged: set[str] = set()
         self.health = (Health.ABSENT, Health.ABSENT)  # of the visible and the thermal camera
@@ -122,7 +123,7 @@ class Tracker:
             box = result.box.mapped(self._rig.into_image[self.reference])
             self._rig.rebase()
             result = self._algorithm.start(self._rig.frame(box, True, self._clock), box)
-        return self._conclude(result)
+        return self._unless_stuck(self._conclude(result))
 
     def watch(
         self, visible: np.ndarray | None, thermal: np.ndarray | None, stamp: float | None = None
@@ -169,6 +170,13 @@ class Tracker:
             return replace(result, thermal_box=thermal_box)
         velocity = tuple((into_image[:2, :2] @ result.velocity).tolist())
         return replace(result, box=result.box.mapped(into_image), thermal_box=thermal_box, velocity=velocity)
+
+    def _unless_stuck(self, result: Result) -> Result:
+        """A stuck driver puts new stamps on an old picture, and a robot would chase that box for ever."""
+        if Health.OK in self.health or Health.FROZEN not in self.health:
+            self._live_at = self._clock
+        stuck = self._clock - self._live_at > STUCK_TIME
+        return result.as_lost("the only pictures are frozen") if stuck else result
 
     def _report(self) -> None:
         visible, thermal = self._rig.cameras

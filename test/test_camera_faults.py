@@ -130,6 +130,13 @@ def test_a_slow_camera_s_repeats_are_not_a_freeze(frames):
         assert iou(result.box, walk(number)) > 0.6
 
 
+def test_a_stuck_driver_s_picture_is_not_a_target(frames):
+    results = [result for _, result in track([*frames[:10], *[frames[9]] * 30, *frames[10:13]])]
+    assert (results[39].state, results[39].confidence) == (State.LOST, 0)
+    assert "frozen" in results[39].reason
+    assert results[-1].state == State.TRACKING
+
+
 def test_a_still_scene_without_noise_is_not_a_freeze(frames):
     for tracker, result in track([frames[0]] * 30):
         assert (tracker.health, result.state) == ((Health.OK, Health.OK), State.TRACKING)

@@ -13,10 +13,8 @@ from itertools import pairwise
 from typing import Any
 
 from rgbt_tracker_ros.cameras.pairing import Pair
-from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.stream import SECOND
 from rgbt_tracker_ros.pipeline import Output, Pipeline
-from rgbt_tracker_ros.result import State
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +35,6 @@ class Worker:
         self._current: Output | None = None  # differs from `latest` after an init or a reset
         self._cost = 0.0  # of one pair lately, in nanoseconds
         self._heard = 0  # when a pair last came, or its absence was last published
-        self._live_at = 0.0  # the time of the last pair that was not a frozen picture alone
         self._wakes_at = 0.0
         self._refresh = self._stop = False
 
@@ -111,21 +108,12 @@ class Worker:
 
     def _process(self, pair: Pair) -> None:
         try:
-            self._current = self._unless_frozen(self.pipeline.process(pair))
+            self._current = self.pipeline.process(pair)
             self.failure = ""
         except Exception as error:
             self._fail(error)
             idle = Output(pair, (None, None), 0, None, 0, (0, 0))
             self._current = _lost(replace(self._current or idle, pair=pair), self.failure)
-
-    def _unless_frozen(self, output: Output) -> Output:
-        """A stuck driver puts new stamps on an old picture, and a robot would chase that box for ever."""
-        health = self.pipeline.tracker.health
-        if Health.OK in health or Health.FROZEN not in health:
-            self._live_at = output.pair.time
-        if output.pair.time - self._live_at > self.stale_time:
-            return _lost(output, "the only pictures are frozen")
-        return output
 
     def _track(self, pair: Pair) -> None:
         started = time.monotonic_ns()
@@ -150,7 +138,4 @@ class Worker:
 
 
 def _lost(output: Output, reason: str) -> Output:
-    if output.result is None:
-        return output
-    result = replace(output.result, state=State.LOST, reason=reason, confidence=0.0, velocity=(0.0, 0.0))
-    return replace(output, result=result)
+    return replace(output, result=output.result and output.result.as_lost(reason))
