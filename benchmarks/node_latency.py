@@ -1,6 +1,6 @@
 """A node's latency, drops and load over real DDS.
 
-    scripts/run python benchmarks/node_latency.py [--seconds 20] [--only vga hd overload]
+    scripts/run python benchmarks/node_latency.py [--seconds 20] [--only small vga hd 4k overload]
 
 The cameras are this process, on the same computer. "In the node" runs from a pair's arrival to the published
 target, over the last 600 outputs, as in /diagnostics; "end to end" adds DDS both ways.
@@ -23,8 +23,10 @@ from rgbt_tracker_ros.recordings.demo_scene import DemoScene
 
 # name: visible size, thermal size, rate in Hz
 CASES = {
+    "small": ((160, 120), (160, 120), 30),
     "vga": ((640, 480), (640, 480), 60),
     "hd": ((1920, 1080), (640, 512), 30),
+    "4k": ((3840, 2160), (640, 512), 10),
     "overload": ((640, 480), (640, 480), 120),
 }
 WARM_UP = 60  # frames
@@ -63,8 +65,12 @@ def measure(case, arguments):
                 message.header = header
                 publisher.publish(message)
 
-        rig.launch(tracker=tracker, threads=1)
+        began = time.monotonic()
+        rig.launch(tracker=tracker, threads=arguments.threads)
         rig.connect(qos_profile_sensor_data if arguments.best_effort else 10)
+        start_up = time.monotonic() - began
+        if arguments.debug_image:
+            rig.listen("debug_image/compressed")
         service = rig.client("init_target", InitTarget)
         for number in range(WARM_UP):  # on the first picture, since DDS may lose the first few
             send(number, first)
@@ -93,6 +99,7 @@ def measure(case, arguments):
     update = float(node["update median (ms)"])
     tracked = np.mean([target.state == Target.TRACKING for target, _ in heard])
     print(f"{tracker}, {sizes[0][0]}x{sizes[0][1]} and 16-bit {sizes[1][0]}x{sizes[1][1]} at {rate} Hz")
+    print(f"  start-up      {start_up:.1f} s")
     print(f"  dropped       {len(sent) - len(heard)} of {len(sent)} pairs; {tracked:.0%} TRACKING")
     print(f"  in the node   median {node['latency median (ms)']} ms, 99% {node['latency 99% (ms)']} ms")
     print(f"  end to end    median {np.median(ages):.1f} ms, 99% {np.percentile(ages, 99):.1f} ms")
@@ -109,6 +116,8 @@ def main():
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--tracker", default="bit")
     parser.add_argument("--slow-tracker", default="dfnet", help="for overload: one slower than 120 Hz here")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--debug-image", action="store_true", help="subscribe to it")
     parser.add_argument("--best-effort", action="store_true", help="cameras with the sensor-data QoS")
     parser.add_argument("--plain-dds", action="store_true", help="cameras without fastdds_large_images.xml")
     arguments = parser.parse_args()

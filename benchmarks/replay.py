@@ -30,9 +30,9 @@ def record(bag, storage, count):
         write_frames(write, frames)
 
 
-def replay(bag, tracker, *options):
+def replay(bag, box, tracker, *options):
     """The speed that the command reports, its whole time in seconds, its CPU time, and its peak MB."""
-    box = ",".join(map(str, DemoScene().labels().first[1]))
+    box = ",".join(map(str, box))
     command = [sys.executable, "-m", "rgbt_tracker_ros", "track", bag, "--box", box, "--tracker", tracker]
     began = time.perf_counter()
     with subprocess.Popen([*command, "--output", f"{bag}.csv", *options], stdout=subprocess.PIPE) as process:
@@ -50,14 +50,15 @@ def main():
     parser.add_argument("--storage", nargs="+", default=["sqlite3", "mcap"])
     parser.add_argument("--frames", type=int, default=300, help="of the short bag")
     arguments = parser.parse_args()
+    box = DemoScene().labels().first[1]
     print("storage  frames  x real time  with start-up  CPU ms a frame, with start-up  peak MB")
     for storage in arguments.storage:
         for count in (arguments.frames, 10 * arguments.frames):
             with tempfile.TemporaryDirectory() as folder:
                 bag = f"{folder}/bag"
                 record(bag, storage, count)
-                replay(bag, arguments.tracker, "--frames", "2")  # so that nothing is compiled below
-                speed, seconds, cpu, peak = replay(bag, arguments.tracker)
+                replay(bag, box, arguments.tracker, "--frames", "2")  # so that nothing is compiled below
+                speed, seconds, cpu, peak = replay(bag, box, arguments.tracker)
             whole = count / DemoScene.rate / seconds
             print(
                 f"{storage:8}{count:7}{speed:13.1f}{whole:15.1f}{1e3 * cpu / count:31.2f}{peak:9.0f}",

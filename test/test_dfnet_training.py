@@ -133,7 +133,10 @@ def test_two_processes_under_torchrun_train_one_network(footage, tmp_path):
         "PYTHONPATH": os.pathsep.join(sys.path),
     }
     subprocess.run(
-        [*launch, *command(footage, tmp_path / "out.safetensors")], check=True, env=environment, timeout=300
+        [*launch, *command(footage, tmp_path / "out.safetensors", "--start-from", str(SHIPPED))],
+        check=True,
+        env=environment,
+        timeout=300,
     )
     first, second, written = (load_file(tmp_path / f"{name}.safetensors") for name in ("0", "1", "out"))
     torch.testing.assert_close(first, second, atol=0, rtol=0)

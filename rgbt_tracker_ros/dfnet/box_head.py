@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 GRID = 16  # cells a side that a box and its surroundings are pooled to
 CONTEXT = 1.75  # the side of that region, in sides of the box
-WIDTH = 32
+WIDTH = 48
 DOUBT = 0.1  # box sides; an edge this uncertain moves half way
 
 

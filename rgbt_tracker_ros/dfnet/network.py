@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from rgbt_tracker_ros.dfnet import box_head, head
 from rgbt_tracker_ros.dfnet.layers import DynamicFusion, Shape
@@ -14,25 +15,21 @@ from rgbt_tracker_ros.dfnet.pooling import corners, pool
 from rgbt_tracker_ros.dfnet.resnet import Trunk, doubled
 
 STRIDE = 4
-FINE, COARSE = 24, 40  # channels
+FINE, COARSE = 16, 48  # channels
 CHANNELS = FINE + COARSE
-LEARNED, PRINCIPAL = 24, 32  # channels for the dense filter
-FILTER_CHANNELS = LEARNED + PRINCIPAL
 
 
 class Described(NamedTuple):
-    maps: Tensor  # (batch, CHANNELS, h, w), from the dynamic layers
+    maps: Tensor  # (batch, CHANNELS, h, w) from layers 1 and 2, for the dense filter and the classifier
     mixes: Tensor  # (batch, layer, 2) shared and private shares
-    principal: Tensor  # (batch, PRINCIPAL, h, w), straight from the trunk
+    outlines: Tensor  # (batch, CHANNELS, h, w) from layers 1 and 3, for the box head
 
 
 class Backbone(nn.Module):
     def __init__(self, dynamic_layers: Collection[int]) -> None:
         super().__init__()
         self.trunk = Trunk()
-        self.principal = nn.Conv2d(384, PRINCIPAL, 1, bias=False).requires_grad_(False)
-        nn.init.zeros_(self.principal.weight)
-        shapes = Shape(128, FINE, 1), Shape(384, COARSE, 1), Shape(CHANNELS, CHANNELS, 3, padding=1)
+        shapes = Shape(64, FINE, 1), Shape(128, COARSE, 1), Shape(128, COARSE, 3, padding=1)
         self.layers = nn.ModuleList(DynamicFusion(s, n in dynamic_layers) for n, s in enumerate(shapes, 1))
 
     def forward(self, patches: Sequence[Tensor | None]) -> dict[int, Described]:
@@ -42,28 +39,28 @@ class Backbone(nn.Module):
         fines, coarses = (maps.split(counts) for maps in self._trunk_maps(torch.cat(list(present.values()))))
         described = {}
         for camera, fine, coarse in zip(present, fines, coarses, strict=True):
-            principal = doubled(self.principal(coarse))
-            fine, first = self.layers[0](fine, camera)
-            coarse, second = self.layers[1](coarse, camera)
-            joined = torch.cat([fine, doubled(coarse)], 1)
-            change, third = self.layers[2](joined.relu(), camera)
-            mixes = torch.stack([first, second, third], 1)
-            described[camera] = Described((joined + change).float(), mixes.float(), principal.float())
+            edges, first = self.layers[0](fine, camera)
+            parts, second = self.layers[1](coarse, camera)
+            outlines, third = self.layers[2](coarse, camera)
+            described[camera] = Described(
+                torch.cat([edges, doubled(parts)], 1).float(),
+                torch.stack([first, second, third], 1).float(),
+                torch.cat([edges.detach(), doubled(outlines)], 1).float(),
+            )
         return described
 
     @torch.no_grad()
-    def fit_principal(self, patches: Tensor) -> None:
-        """Find the main components of the trunk's second and third stage, half whitened.
-
-        Training on little data makes features narrow; these keep ImageNet's breadth for the dense filter.
-        """
-        inner = self._trunk_maps(patches)[1][..., 2:-2, 2:-2]  # clear of the padding
-        projections = []
-        for stage in inner.transpose(0, 1).flatten(1).split([128, 256]):
-            variances, axes = (part[..., -PRINCIPAL // 2 :] for part in torch.linalg.eigh(stage.cov()))
-            projection = (axes / variances**0.25).T
-            projections.append(projection / (projection @ stage).var(1).mean().sqrt())
-        self.principal.weight[..., 0, 0] = torch.block_diag(*projections)
+    def start_from_components(self, patches: Tensor) -> None:
+        """Make each layer the main components of its input in these patches, half whitened."""
+        fine, coarse = self._trunk_maps(patches)
+        for layer, maps in zip(self.layers, (fine, coarse, coarse), strict=True):
+            assert isinstance(layer, DynamicFusion)
+            cells = maps[..., 1:-1, 1:-1].transpose(0, 1).flatten(1)  # clear of the padding
+            variances, axes = (part[..., -layer.shape.outputs :] for part in torch.linalg.eigh(cells.cov()))
+            kernel = (axes / variances**0.25).T
+            kernel *= (CHANNELS / 2 / (kernel @ cells).var(1).sum()).sqrt()
+            padded = F.pad(kernel[..., None, None], (layer.shape.padding,) * 4)
+            layer.start_from(padded, -kernel @ cells.mean(1))
 
     def _trunk_maps(self, patches: Tensor) -> tuple[Tensor, Tensor]:
         # Dusk, fog and a thermal camera's gain all change the level and the contrast, so both are taken out.
@@ -82,7 +79,6 @@ class Network(nn.Module):
     def __init__(self, dynamic_layers: Collection[int] = (1, 2, 3)) -> None:
         super().__init__()
         self.backbone = Backbone(dynamic_layers)
-        self.projection = nn.Conv2d(CHANNELS, LEARNED, 1)
         self.head = head.Head(2 * CHANNELS * head.BINS**2, 128)
         self.box_head = box_head.BoxHead(CHANNELS)
 
@@ -90,9 +86,9 @@ class Network(nn.Module):
         """The head's input, from both cameras' maps joined along the channels."""
         return _pool(maps, boxes, head.PADDING, head.BINS).flatten(2)
 
-    def regions(self, maps: Tensor, boxes: Tensor) -> Tensor:
-        """The box head's input, from one camera's maps."""
-        return _pool(maps, boxes, box_head.CONTEXT, box_head.GRID)
+    def regions(self, outlines: Tensor, boxes: Tensor) -> Tensor:
+        """The box head's input, from one camera's outlines."""
+        return _pool(outlines, boxes, box_head.CONTEXT, box_head.GRID)
 
 
 def _pool(maps: Tensor, boxes: Tensor, scale: float, bins: int) -> Tensor:

@@ -23,9 +23,9 @@ def pool(maps: Tensor, start: Tensor, end: Tensor, bins: int) -> Tensor:
     """(batch, boxes, channels, bins, bins) from (batch, channels, h, w) and (batch, boxes, 2) corners."""
     across = bin_weights(start[..., 0], end[..., 0], bins, maps.shape[3])
     down = bin_weights(start[..., 1], end[..., 1], bins, maps.shape[2])
-    return torch.einsum(
-        "bnqw,bnpwc->bncpq", across, torch.einsum("bnph,bhwc->bnpwc", down, maps.permute(0, 2, 3, 1))
-    )
+    rows = down.flatten(1, 2) @ maps.permute(0, 2, 3, 1).flatten(2)
+    rows = rows.view(*down.shape[:3], maps.shape[3], maps.shape[1])
+    return (across[:, :, None] @ rows).permute(0, 1, 4, 2, 3)
 
 
 def corners(boxes: Tensor, scale: float) -> tuple[Tensor, Tensor]:

@@ -1,15 +1,14 @@
-"""The first five blocks of ResNet-18, with batch normalisation folded into the kernels."""
+"""The first three blocks of ResNet-18, with batch normalisation folded into the kernels."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 HUB_MODEL = "timm/resnet18.tv_in1k"
-BLOCKS = ("layer1.0", "layer1.1", "layer2.0", "layer2.1", "layer3.0")
+BLOCKS = ("layer1.0", "layer1.1", "layer2.0")
 
 
 class Block(nn.Module):
@@ -27,22 +26,21 @@ class Block(nn.Module):
 
 
 class Trunk(nn.Module):
-    """Cell i of a map with stride s is centred on pixel s * i."""
+    """Cell i of a map with stride s is centred on pixel s * i.
+
+    Deeper blocks cost more and place a target less well: they tell kinds apart, not individuals.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.stem = nn.Conv2d(3, 64, 7, 2, 3)
-        self.blocks = nn.ModuleList(
-            Block(*io) for io in ((64, 64), (64, 64), (64, 128), (128, 128), (128, 256))
-        )
+        self.blocks = nn.ModuleList(Block(*io) for io in ((64, 64), (64, 64), (64, 128)))
         self.requires_grad_(False)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
-        """128 channels of edges and texture at stride 4, and 384 of parts at stride 8."""
-        maps = [F.max_pool2d(self.stem(rgb), 3, 2, 1).relu_()]
-        for block in self.blocks:
-            maps.append(block(maps[-1]))
-        return torch.cat([maps[0], maps[2]], 1), torch.cat([maps[4], doubled(maps[5])], 1)
+        """64 channels of edges and texture at stride 4, and 128 of parts at stride 8."""
+        fine = self.blocks[1](self.blocks[0](F.max_pool2d(self.stem(rgb), 3, 2, 1).relu_()))
+        return fine, self.blocks[2](fine)
 
     def load_imagenet(self, weights: Mapping[str, Tensor]) -> None:
         """Take the kernels of a ResNet-18 in torchvision's layout."""

@@ -122,22 +122,21 @@ def _read_vgg_m(path: Path) -> list[tuple[Tensor, Tensor]]:
 def _imagenet_kernels() -> list[tuple[Tensor, Tensor]]:
     """A stand-in for VGG-M, cut from the shipped ResNet-18 kernels so that nothing is downloaded.
 
-    Negated copies fill the wider layers, and zeros the larger kernels.
+    Turned copies fill the wider layers, and zeros the larger kernels.
     """
     shipped = _read_own(SHIPPED, Network.kind)
-    sources = ["stem"], ["blocks.2.conv1"], ["blocks.2.conv2", "blocks.3.conv1", "blocks.4.conv1"]
+    sources = "stem", "blocks.2.conv1", "blocks.2.conv2"
     # Gains on kernel and bias. They undo the pixels' range and the LRN's 2^-0.75, and leave features of
     # about 10: with weaker ones, the published rates cannot train the head in 50 steps.
-    gains = (8 / 58, 8), (2**0.75, 8), (8 * 2**0.75, 64)
+    gains = (8 / 58, 8), (2**0.75, 8), (6 * 2**0.75, 48)
     kernels = []
-    for shape, names, layer_gains in zip(SHAPES, sources, gains, strict=True):
+    for shape, name, layer_gains in zip(SHAPES, sources, gains, strict=True):
         weight, bias = (
-            torch.cat([shipped[f"backbone.trunk.{name}.{part}"] for name in names]).float() * gain
+            shipped[f"backbone.trunk.{name}.{part}"].float() * gain
             for part, gain in zip(("weight", "bias"), layer_gains, strict=True)
         )
         margin = (shape.kernel - weight.shape[2]) // 2
         weight = torch.nn.functional.pad(weight, (margin,) * 4 + (0, shape.inputs - weight.shape[1]))
-        kernels.append(
-            (torch.cat([weight, -weight])[: shape.outputs], torch.cat([bias, bias])[: shape.outputs])
-        )
+        copies = torch.cat([weight.rot90(turns, (2, 3)) for turns in range(4)])
+        kernels.append((copies[: shape.outputs], bias.repeat(4)[: shape.outputs]))
     return kernels

@@ -9,6 +9,7 @@ import numpy as np
 
 from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.result import LayerWeights
+from rgbt_tracker_ros.tracking.dense_filter import Tolerance
 
 
 class Appearance(Protocol):
@@ -19,6 +20,7 @@ class Appearance(Protocol):
 
     patch_side: int  # pixels of the square patch that a search window is resampled to
     cells: int  # side of the feature map, which covers the whole patch evenly
+    tolerance: Tolerance = Tolerance()
 
     def describe(self, patches: Sequence[np.ndarray | None]) -> list[np.ndarray | None]:
         """A float32 (channels, cells, cells) map for each patch."""
@@ -27,16 +29,16 @@ class Appearance(Protocol):
         """Forget any earlier target and learn the one at this box."""
         return
 
-    def recognise(self, candidates: Sequence[Box]) -> np.ndarray | None:
-        """How likely each box is the target, from 0 to 1; 0.5 leaves the filter's verdict as it is."""
-        return None
+    def recognise(self, candidates: Sequence[Box]) -> list[float]:
+        """The evidence for or against each box, in the units of a sighting's strength."""
+        return [0.0] * len(candidates)
 
     def refine(self, target: Box) -> Box | None:
         """A tighter box around the target."""
         return None
 
-    def learn(self, target: Box) -> None:
-        """The target is at this box."""
+    def learn(self, target: Box, rival: Box) -> None:
+        """The target is at one box, and the other thing most like it at the other."""
         return
 
     def layer_weights(self) -> tuple[LayerWeights, ...]:

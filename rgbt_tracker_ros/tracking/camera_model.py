@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.tracking.dense_filter import DenseFilter
+from rgbt_tracker_ros.tracking.dense_filter import DenseFilter, Tolerance
 from rgbt_tracker_ros.tracking.palette import Palette
 from rgbt_tracker_ros.tracking.sighting import Lesson, Reading
 from rgbt_tracker_ros.tracking.size_filter import SizeFilter
@@ -22,11 +22,17 @@ _LEAST_PEAK = 0.1
 
 class CameraModel:
     def __init__(
-        self, patch: np.ndarray, features: np.ndarray, target: Box, revision: int, turn: int
+        self,
+        patch: np.ndarray,
+        features: np.ndarray,
+        target: Box,
+        tolerance: Tolerance,
+        revision: int,
+        turn: int,
     ) -> None:
         """`target` is at the centre of the patch. Cameras fit their filters on different turns."""
         self._target_cells = target.size * features.shape[1] / len(patch)
-        self.place = DenseFilter(features, self._target_cells)
+        self.place = DenseFilter(features, self._target_cells, tolerance)
         self.size = SizeFilter(patch, target.size)
         self.palette = Palette(patch, target)
         self.revision = revision

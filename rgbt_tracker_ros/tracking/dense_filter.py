@@ -8,6 +8,8 @@ place in the window is a true negative example.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rgbt_tracker_ros.compiled import compiled
@@ -17,18 +19,24 @@ PROTOTYPES = 10
 VIEWS_MERGED = 6  # consecutive views in one prototype
 LEARNING_RATE = 0.02
 FIRST_SHARE = 0.1  # the least weight of the first view, the only certain one
-LABEL_WIDTH = 0.09  # target sizes, as in BIT
-PENALTY, EDGE_PENALTY = 0.02, 3.0  # the box's corners are more often background than its middle
+EDGE_PENALTY = 3.0  # the box's corners are more often background than its middle
 BAND = 16  # the label has nothing at higher frequencies
 _FIRST_STEPS = 12
 
 Problem = tuple[np.ndarray, np.ndarray, np.ndarray, fourier.Basis]  # prototypes, weights, penalty, support
 
 
+class Tolerance(NamedTuple):
+    """The larger these are, the less the filter minds a change in the target, or a look-alike."""
+
+    label_width: float = 0.09  # target sizes, as in BIT
+    penalty: float = 0.02
+
+
 class DenseFilter:
     """The working filter, and a lasting one: its slow average, kept from doubtful frames by the caller."""
 
-    def __init__(self, features: np.ndarray, target_cells: np.ndarray) -> None:
+    def __init__(self, features: np.ndarray, target_cells: np.ndarray, tolerance: Tolerance) -> None:
         """Learn the target of this width and height at the centre of a (channels, side, side) map."""
         channels, side, _ = features.shape
         self._side, self._band = side, min(BAND, side // 2)
@@ -39,8 +47,9 @@ class DenseFilter:
         self._shifts = fourier.basis(shifts, shifts, side, self._band)
         self._support = fourier.basis(rows, columns, side, self._band)
         radius2 = (2 * columns / target_cells[0]) ** 2 + (2 * rows[:, None] / target_cells[1]) ** 2
-        self._penalty = (PENALTY * (1 + EDGE_PENALTY * radius2**2) * target_cells.prod()).astype(np.float32)
-        label = np.exp(-(shifts**2 + shifts[:, None] ** 2) / (2 * LABEL_WIDTH**2 * target_cells.prod()))
+        label_width, penalty = tolerance
+        self._penalty = (penalty * (1 + EDGE_PENALTY * radius2**2) * target_cells.prod()).astype(np.float32)
+        label = np.exp(-(shifts**2 + shifts[:, None] ** 2) / (2 * label_width**2 * target_cells.prod()))
         self._label = fourier.forward(label[None].astype(np.float32), self._shifts)
 
         self._prototypes = np.zeros((PROTOTYPES, channels, *self._label.shape[1:]), np.float32)

@@ -16,6 +16,7 @@ from rgbt_tracker_ros.tracking.sighting import CLEAR, Sighting
 from rgbt_tracker_ros.tracking.target_model import TargetModel
 
 # Evidence, where 1 is the target's usual response and clutter gives about 0.2.
+GLIMPSE = 0.15  # the peak that is a better guess than an erratic target's prediction
 LEAN = 0.2  # the strength of a faint peak that a hidden target's prediction leans towards
 KEEP = 0.3  # the strength to go on following
 RESUME = 0.45  # the strength to follow again after a gap
@@ -59,10 +60,13 @@ class TrackingLoop:
 
         sighting = self._model.look(frame, self._motion.box, self._motion.nearness)
         if sighting and self._is_worth_following(frame, sighting):
-            if sighting.likeness >= (DOUBT if self._identity.proven else self._identity.needed(sighting.box)):
+            if self._is_known(sighting):
                 self._identity.prove()
             else:
                 self._identity.doubt(self._motion)
+            self._follow(frame, sighting)
+        elif sighting and self._beats_the_prediction(frame, sighting):
+            self._identity.doubt(self._motion)
             self._follow(frame, sighting)
         else:
             self._coast(sighting)
@@ -83,6 +87,20 @@ class TrackingLoop:
             return sighting.strength >= max(KEEP, PLUNGE * min(self._recent, 1.0))
         on_path = self._motion.nearness(sighting.box) > 0.5
         return sighting.strength >= (RESUME if on_path else self._identity.needed(sighting.box))
+
+    def _is_known(self, sighting: Sighting) -> bool:
+        """The classifier's yes carries an unbroken track through a change of looks."""
+        if self._identity.proven:
+            return sighting.likeness + max(sighting.vote, 0.0) >= DOUBT
+        return sighting.likeness >= self._identity.needed(sighting.box)
+
+    def _beats_the_prediction(self, frame: Frame, sighting: Sighting) -> bool:
+        return (
+            self._following
+            and self._motion.erratic
+            and sighting.peak * self._motion.nearness(sighting.box) ** 0.5 >= GLIMPSE
+            and sighting.box.share_inside(frame.size) >= MIN_INSIDE
+        )
 
     def _follow(self, frame: Frame, sighting: Sighting) -> None:
         self._motion.correct(sighting.box, sighting.lesson.trust)
@@ -141,7 +159,7 @@ class TrackingLoop:
         if sighting is None:
             reason = "no camera has a usable picture of the target"
         elif self._following:
-            reason = "the best match is not enough like the target"
+            box, reason = sighting.outline, "the best match is not enough like the target"
         else:
             reason = "the target left the image" if left else "the target is hidden"
         if left or waited >= self._settings.coast_time:

@@ -11,6 +11,7 @@ from rgbt_tracker_ros.geometry import Box
 VELOCITY_TIME = 0.4  # seconds over which velocity is averaged
 FADE_TIME = 2.0  # seconds over which a hidden target is assumed to come to rest
 LEAST_SPREAD = 0.15  # target sizes
+ERRATIC = 0.06  # target sizes by which a prediction usually misses, if it is not worth coasting on
 DRIFT = 1.0  # target sizes a second by which a hidden target's place grows uncertain
 
 
@@ -31,6 +32,10 @@ class Motion:
         """Of the box in the image, in pixels a second."""
         x, y = (self._own + self._camera).tolist()
         return x, y
+
+    @property
+    def erratic(self) -> bool:
+        return self._squared_error > ERRATIC**2
 
     def nearness(self, box: Box) -> float:
         """1 for a box on the prediction, and 0 for one far beyond its likely error."""

@@ -24,6 +24,7 @@ class Lesson(NamedTuple):
     """Where the target is in the window, in the terms that each filter learns in."""
 
     box: Box  # in patch pixels
+    rival: Box  # likewise
     shift: tuple[float, float]  # cells from the centre
     size_steps: np.ndarray
     trust: float  # 0 to 1
@@ -37,6 +38,8 @@ class Sighting:
     outline: Box  # the box to report, where the appearance refines it
     strength: float  # to the working filter, which follows the target's latest looks
     likeness: float  # to the lasting filter, which an occluder has no time to corrupt
+    peak: float  # the part of the strength that is the filter's own, without the palette and the classifier
+    vote: float  # the classifier's part
     rival: Box  # the other object in the window that is most like the target
     rival_likeness: float
     shares: list[float]  # of the two cameras

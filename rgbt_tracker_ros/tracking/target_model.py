@@ -24,8 +24,9 @@ FAMILIAR = 0.65  # the likeness from which the lasting filter learns at its full
 YOUTH = 20  # frames in which every look is familiar
 TINT_SLACK, TINT_LIMIT = 0.04, 0.3  # colours may differ a little for free, and never outweigh a clear shape
 # The shares of the way to a refined box that the loop's own centre, scale and aspect move in a frame.
-# Larger ones let the box grow over an occluder.
-REFINE_CENTRE, REFINE_SCALE, REFINE_ASPECT = 0.02, 0.04, 0.02
+# Larger ones let the box grow over an occluder, so a box grows more slowly than it shrinks.
+REFINE_CENTRE, REFINE_SCALE, REFINE_ASPECT = 0.07, 0.06, 0.03
+GROWTH = 0.5
 
 Nearness = Callable[[Box], float]
 
@@ -66,7 +67,8 @@ class TargetModel:
         window, models = self._window, {camera: self._cameras[camera] for camera in readings}
         fused, shares = fuse({c: each.working if nearness else each.lasting for c, each in readings.items()})
         usual = sum(shares[c] * (m.usual_peak if nearness else m.lasting_peak) for c, m in models.items())
-        x, y, strength, tint = self._choose(fused / usual, readings, box, nearness)
+        x, y, peak, tint, vote = self._choose(fused / usual, readings, box, nearness)
+        strength = peak + tint + vote
 
         # A camera's say in who the target is follows how well it has known it over time.
         scale = sum(model.lasting_peak**2 for model in models.values())
@@ -87,11 +89,14 @@ class TargetModel:
             box=window.in_image(found, box).limited(frame.size),
             outline=window.in_image(outline, box).limited(frame.size),
             strength=strength,
-            likeness=top_near(likeness, x + window.middle, y + window.middle)[2] + tint,
+            # A classifier also likes others of the target's kind, so only its no counts towards a proof.
+            likeness=top_near(likeness, x + window.middle, y + window.middle)[2] + tint + min(vote, 0.0),
+            peak=peak,
+            vote=vote,
             rival=window.in_image(rival, box),
             rival_likeness=rival_likeness,
             shares=shares,
-            lesson=Lesson(found, (x, y), steps, clarity**2),
+            lesson=Lesson(found, rival, (x, y), steps, clarity**2),
             readings=fresh,
         )
 
@@ -107,7 +112,7 @@ class TargetModel:
                 model.consolidate(reading, sighting.lesson, familiar)
             model.last_box = self.box_in(camera, sighting.box)
         if proven:
-            self._appearance.learn(sighting.lesson.box)
+            self._appearance.learn(sighting.lesson.box, sighting.lesson.rival)
         if proven and sighting.strength >= FAMILIAR:
             self._adopt(frame, sighting.box)
 
@@ -123,21 +128,19 @@ class TargetModel:
 
     def _choose(
         self, response: np.ndarray, readings: dict[int, Reading], box: Box, nearness: Nearness | None
-    ) -> tuple[float, float, float, float]:
-        """The likeliest peak's shift in cells, its strength, and the part of that due to its colours."""
+    ) -> tuple[float, float, float, float, float]:
+        """The likeliest peak's shift in cells, its height, and what the palette and the classifier add."""
         window = self._window
         found = peaks(response, CANDIDATES, *window.target_cells).tolist()
         found = [(x - window.middle, y - window.middle, top) for x, y, top in found if top >= found[0][2] / 3]
         boxes = [window.in_patch(x, y) for x, y, _ in found]
-        beliefs = self._appearance.recognise(boxes)
         ranked = []
-        for index, ((x, y, top), place) in enumerate(zip(found, boxes, strict=True)):
+        for (x, y, top), place, vote in zip(found, boxes, self._appearance.recognise(boxes), strict=True):
             # Smoke or a change of gain recolours one camera alone, so the better match counts for more.
             matches = [self._cameras[c].palette.match(each.patch, place) for c, each in readings.items()]
             tint = max(0.75 * max(matches) + 0.25 * min(matches) + TINT_SLACK, -TINT_LIMIT)
-            strength = top * (1.0 if beliefs is None else 0.5 + float(beliefs[index])) + tint
             prior = FAR_PRIOR + (1 - FAR_PRIOR) * nearness(window.in_image(place, box)) if nearness else 1
-            ranked.append((strength * prior, (x, y, strength, tint)))
+            ranked.append(((top + tint + vote) * prior, (x, y, top, tint, vote)))
         return max(ranked)[1]
 
     def _rival(self, likeness: np.ndarray, x: float, y: float) -> tuple[Box, float]:
@@ -170,7 +173,9 @@ class TargetModel:
         self._cameras = {c: model for c, model in self._cameras.items() if c not in revisions}
         target = self._window.in_patch(0, 0)
         for camera, described in self._describe(self._patches(frame, box, list(revisions))).items():
-            self._cameras[camera] = CameraModel(*described, target, revisions[camera], turn=2 * camera)
+            self._cameras[camera] = CameraModel(
+                *described, target, self._appearance.tolerance, revisions[camera], turn=2 * camera
+            )
 
     def _patches(self, frame: Frame, box: Box, cameras: list[int]) -> list[np.ndarray | None]:
         patches: list[np.ndarray | None] = [None, None]
@@ -191,5 +196,6 @@ class TargetModel:
 
 def _towards(rough: Box, refined: Box) -> Box:
     change = np.log(refined.size / rough.size)
+    change = np.minimum(change, GROWTH * change)
     size = rough.size * np.exp(REFINE_SCALE * change.mean() + REFINE_ASPECT * (change - change.mean()))
     return Box.around(rough.centre + REFINE_CENTRE * (refined.centre - rough.centre), size)

@@ -19,6 +19,7 @@ from rgbt_tracker_ros.recordings.labels import table_boxes
 from rgbt_tracker_ros.recordings.tables import read_table
 
 NEARBY_LABELS = 50  # views of one visit lie within this many labelled frames of each other
+NEW_BACKGROUND = 0.3  # the chance that a generated target has moved to another still
 HELD_OUT = 0.05  # of the recordings and stills
 
 
@@ -78,11 +79,15 @@ class GeneratedTarget:
     seed: int
 
     def shots(self, rng: np.random.Generator, count: int) -> list[Shot]:
-        stills, number = self.backgrounds[int(rng.integers(len(self.backgrounds)))]
-        visible, thermal = _views(stills[number])
-        views, figure = (visible or thermal, thermal), Figure(self.seed)
-        box = _anywhere(rng, views, (0.0, 0.01))
-        return [Shot(views, [box.moved(rng.normal(0, 0.5, 2) * box.size)] * 2, figure) for _ in range(count)]
+        figure, shots = Figure(self.seed), []
+        for index in range(count):
+            if index == 0 or rng.random() < NEW_BACKGROUND:
+                stills, number = self.backgrounds[int(rng.integers(len(self.backgrounds)))]
+                visible, thermal = _views(stills[number])
+                views = visible or thermal, thermal
+                box = _anywhere(rng, views, (0.0, 0.01))
+            shots.append(Shot(views, [box.moved(rng.normal(0, 0.5, 2) * box.size)] * 2, figure))
+        return shots
 
 
 def find_domains(

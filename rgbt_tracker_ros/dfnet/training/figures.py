@@ -12,13 +12,15 @@ CANVAS = 128  # px; a figure is about 100 tall
 PARTS = 8  # of different colour and warmth; part 0 is the background
 SKIN, HAIR, TOP, SLEEVES, TROUSERS, SHOES, BAG = range(1, PARTS)
 
+Picture = tuple[np.ndarray, np.ndarray]  # B, G, R and warmth, premultiplied; and opacity
+
 
 class Figure:
     """A walker or a jointed blob. The seed fixes its build and its looks."""
 
     def __init__(self, seed: int) -> None:
         rng = np.random.default_rng(seed)
-        self._walks = rng.random() < 0.65
+        self._walks = rng.random() < 0.5
         self._build = rng.random(12)
         self._lumps = rng.uniform(-1, 1, (rng.integers(2, 7), 5))
         colours = rng.uniform(0, 1, (PARTS, 1)) ** 1.7 * 220 + rng.normal(15, rng.uniform(3, 45), (PARTS, 3))
@@ -30,17 +32,23 @@ class Figure:
             palette[SLEEVES] += (palette[TOP] - palette[SLEEVES]) * min(rng.uniform(0.3, 3), 1)
         self._palette = palette.astype(np.float32)
         folds = sum(smooth_noise(rng, CANVAS, grain, 2) * rng.uniform(2, 22, 2) for grain in (7, 24))
-        self._folds = np.asarray(folds, np.float32)[..., [0, 0, 0, 1]]
+        pattern = np.sign(smooth_noise(rng, CANVAS, int(rng.integers(4, 24))) - rng.normal(0, 0.6))
+        contrast = (rng.normal(0, 1) + rng.normal(0, 0.5, 4)) * (50, 50, 50, 15) * rng.random() ** 2
+        self._folds = (np.asarray(folds)[..., [0, 0, 0, 1]] + pattern * contrast).astype(np.float32)
 
-    def pose(self, rng: np.random.Generator) -> tuple[np.ndarray, Box]:
-        """B, G, R, warmth and opacity on the canvas, all premultiplied, and the figure's box there."""
+    def pose(self, rng: np.random.Generator) -> tuple[Picture, Box]:
+        """The figure on the canvas, and its box there."""
         parts = np.zeros((CANVAS, CANVAS), np.uint8)
-        for part, points, thickness in self._walker(rng) if self._walks else self._blob(rng):
+        angle = 0 if self._walks else 6 * self._build[0] + rng.normal(0, 1.2 * self._build[1] ** 2)
+        for part, points, thickness in self._walker(rng) if self._walks else self._blob(rng, angle):
             line = (np.array(points) + CANVAS / 2).round().astype(np.int32)
             cv2.polylines(parts, [line], False, (part,), max(round(thickness), 1))
-        folds = np.roll(self._folds, rng.integers(-3, 4, 2), (0, 1))
-        picture = np.dstack([self._palette[parts] + folds, np.ones(parts.shape, np.float32)])
-        return picture * (parts > 0)[..., None], Box(*cv2.boundingRect(parts))
+        turn = cv2.getRotationMatrix2D((CANVAS / 2, CANVAS / 2), -np.degrees(angle), 1)
+        slip = np.column_stack([np.zeros((2, 2)), rng.uniform(-3, 3, 2)])
+        folds = cv2.warpAffine(self._folds, turn + slip, parts.shape, borderMode=cv2.BORDER_REFLECT)
+        opacity = (parts > 0).astype(np.float32)
+        colours = (self._palette.take(parts, 0) + folds).clip(0, 255) * opacity[..., None]
+        return (colours, opacity), Box(*cv2.boundingRect(parts))
 
     def _walker(self, rng: np.random.Generator) -> list[tuple[int, list, float]]:
         girth, stride, coat, bag, side, head, *_ = self._build
@@ -74,12 +82,16 @@ class Figure:
         ]
         return [*limbs[:6], *body, *limbs[6:]]
 
-    def _blob(self, rng: np.random.Generator) -> list[tuple[int, list, float]]:
-        angle = 6 * self._build[0] + rng.normal(0, 0.4 * self._build[1])
+    def _blob(self, rng: np.random.Generator, angle: float) -> list[tuple[int, list, float]]:
         turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
         lumps = self._lumps + rng.normal(0, 0.15 * self._build[2], self._lumps.shape)
+        slim = 0.3 + self._build[3]
         return [
-            (1 + index, [lump[:2] * 14 @ turn, lump[2:4] * 28 @ turn], (36 + 18 * lump[4]) / (1 + index / 2))
+            (
+                1 + index,
+                [lump[:2] * 14 @ turn, lump[2:4] * 28 @ turn],
+                (36 + 18 * lump[4]) / (1 + index * slim),
+            )
             for index, lump in enumerate(lumps)
         ]
 
@@ -88,7 +100,7 @@ def _limb(root: np.ndarray, length: float, *angles: float) -> list[np.ndarray]:
     return list(np.cumsum([root, *(length * np.array([np.sin(a), np.cos(a)]) for a in angles)], 0))
 
 
-def paste(scene: np.ndarray, picture: np.ndarray, source: Box, place: Box, softness: float) -> np.ndarray:
+def paste(scene: np.ndarray, picture: Picture, source: Box, place: Box, softness: float) -> np.ndarray:
     """The (side, side, 4) scene with a posed figure on it, whose box `source` lands on `place`."""
     scale = place.size / source.size
     affine = np.column_stack([np.diag(scale), place.centre - 0.5 - scale * (source.centre - 0.5)])
@@ -98,6 +110,6 @@ def paste(scene: np.ndarray, picture: np.ndarray, source: Box, place: Box, softn
             affine,
             scene.shape[1::-1],
         )
-        for layer in (np.ascontiguousarray(picture[..., :4]), np.ascontiguousarray(picture[..., 4]))
+        for layer in picture
     )
     return scene * (1 - opacity[..., None]) + colours

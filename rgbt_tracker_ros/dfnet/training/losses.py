@@ -16,10 +16,8 @@ from rgbt_tracker_ros.dfnet.sampling import OFFLINE_NEGATIVES, OFFLINE_POSITIVES
 from rgbt_tracker_ros.dfnet.training.visits import Visit
 from rgbt_tracker_ros.geometry import iou
 
-WEIGHTS = {"class": 1.0, "instance": 0.1, "filter": 1.0, "whiteness": 1.0, "box": 2.0, "attention": 0.5}
-TEMPLATE_SLACK = (0.2, 0.05)  # deviation of the log width and height
-ROUGH_BOXES = 3  # for each view
-STRANGE_TEMPLATES = 0.15  # this share is another target's, so that the box head also learns what objects are
+WEIGHTS = {"class": 1.0, "instance": 0.1, "filter": 1.0, "box": 2.0, "attention": 0.5}
+ROUGH_BOXES = 2  # for each view
 
 
 class Objective(nn.Module):
@@ -50,15 +48,13 @@ class Objective(nn.Module):
         owners = None if domains is None else self._tensor(np.repeat(domains, views))
         figures = self._classification(rng, joined.flatten(1, 2), boxes, owners)
         if isinstance(self.network, Network):
-            maps, mixes, _ = (torch.cat(parts) for parts in zip(*described.values(), strict=True))
+            maps, mixes, outlines = (torch.cat(parts) for parts in zip(*described.values(), strict=True))
             truth = np.concatenate([boxes[column] for column in present.T])
             severity = np.concatenate([visit.severity for visit in visits]).T[present.T]
             # Each view is searched with what the view before it showed of the same target and camera.
             partners = np.roll(np.arange(len(maps)).reshape(-1, views), 1, 1).ravel()
-            figures |= _filter(self.network.projection(maps), self._tensor(truth), self._tensor(partners))
-            is_object = np.repeat([visit.is_object for visit in visits], views)
-            is_object = np.concatenate([is_object[column] for column in present.T])
-            figures |= self._boxes(rng, self.network, maps, truth, partners, is_object)
+            figures |= _filter(maps, self._tensor(truth), self._tensor(partners))
+            figures |= self._boxes(rng, self.network, outlines, truth, partners)
             # A clear picture leans on its camera's private kernel, and a spoilt one on the shared kernel.
             private = self._tensor(0.85 - 0.75 * severity)[:, None].expand(-1, mixes.shape[1])
             figures["attention"] = F.binary_cross_entropy(mixes[..., 1].clamp(1e-4, 1 - 1e-4), private)
@@ -95,28 +91,23 @@ class Objective(nn.Module):
         self,
         rng: np.random.Generator,
         network: Network,
-        maps: Tensor,
+        outlines: Tensor,
         truth: np.ndarray,
         partners: np.ndarray,
-        is_object: np.ndarray,
     ) -> dict[str, Tensor]:
-        spread = rng.uniform(0.5, 1.3, (len(truth), ROUGH_BOXES, 1))
-        errors = rng.standard_normal((len(truth), ROUGH_BOXES, 4)).clip(-2, 2) * spread
-        sizes = truth[:, None, 2:] * np.exp(errors[..., 2:] * (0.2, 0.12))
-        centres = truth[:, None, :2] + truth[:, None, 2:] / 2 + errors[..., :2] * (0.1, 0.07) * sizes
+        # As in a track, a rough box is the template's size in the patch. If it were the true size plus an
+        # error, the head would learn to read that error from the grain of the features.
+        errors = rng.standard_normal((len(truth), ROUGH_BOXES, 4)).clip(-2, 2)
+        sizes = truth[partners, None, 2:] * np.exp(0.05 * errors[..., 2:])
+        shifts = errors[..., :2] * rng.uniform(0.03, 0.16, (len(truth), ROUGH_BOXES, 1)) * sizes
+        centres = truth[:, None, :2] + truth[:, None, 2:] / 2 + shifts
         rough = np.concatenate([centres - sizes / 2, sizes], 2)
         corners = np.hstack([truth[:, :2], truth[:, :2] + truth[:, 2:]])[:, None]
-        wanted = (corners - np.tile(centres, 2)) / np.tile(sizes, 2)
+        reach = box_head.CONTEXT / 2 * (1 - 1 / box_head.GRID)
+        wanted = ((corners - np.tile(centres, 2)) / np.tile(sizes, 2)).clip(-reach, reach)
 
-        strange = rng.random(len(truth)) < STRANGE_TEMPLATES * self.training
-        sources = np.where(strange, rng.permutation(len(truth)), partners)
-        # An object's first box may span a stride or a swinging arm; its outline counts for more.
-        slack = np.exp(rng.normal(0, TEMPLATE_SLACK, (len(truth), 2)) * is_object[:, None] * self.training)
-        first = np.hstack(
-            [truth[:, :2] - truth[:, 2:] * (slack - 1) * rng.random(slack.shape), truth[:, 2:] * slack]
-        )
-        pooled = network.regions(maps, self._tensor(np.concatenate([first[:, None], rough], 1)))
-        logits = network.box_head(pooled[:, 1:], pooled[self._tensor(sources), :1])
+        pooled = network.regions(outlines, self._tensor(np.concatenate([truth[:, None], rough], 1)))
+        logits = network.box_head(pooled[:, 1:], pooled[self._tensor(partners), :1])
         edges, target = network.box_head.expected_edges(logits), self._tensor(wanted)
         nearness = 1 - (target[..., None] - network.box_head.places).abs() * box_head.GRID / box_head.CONTEXT
         loss = (
@@ -144,25 +135,18 @@ def _filter(features: Tensor, boxes: Tensor, partners: Tensor) -> dict[str, Tens
 
     taper = torch.hann_window(side + 2, False, device=features.device)[1:-1]
     features = features - features.mean((2, 3), keepdim=True)
-    # Left alone, the channels collapse into a few, and spend their range on marking the patch's corners.
-    covariance = features.transpose(0, 1).flatten(1).cov()
-    whiteness = (covariance - torch.eye(len(covariance), device=features.device)).square().sum(1).mean()
-    whiteness = whiteness + features.mean(0).square().mean()
     features = features * (taper[:, None] * taper)
     mask = outer((sizes[..., None] / 2 + 0.75 - (cells - centres[..., None]).abs()).clamp(0, 1))
     whole, target = torch.fft.rfft2(features), torch.fft.rfft2(features * mask[:, None])
     power = (whole * whole.conj()).real.sum(1)
     filters = target.conj() / (power + power.mean((1, 2), keepdim=True))[:, None]
-    own = torch.fft.irfft2((filters * whole).sum(1), (side, side))[:, :1, :1]
-    response = torch.fft.irfft2((filters[partners] * whole).sum(1), (side, side)) / (
-        own[partners].abs() + 1e-6
-    )
+    response = torch.fft.irfft2((filters[partners] * whole).sum(1), (side, side))
+    response = response / (response.var((1, 2), keepdim=True) + 1e-12).sqrt()
 
     misses = (cells - (centres - centres[partners])[..., None] + side / 2) % side - side / 2
     label = outer((-(misses**2) / (2 * 0.9**2)).softmax(2))
     hit = outer(misses.abs() <= 1).flatten(1).gather(1, response.flatten(1).argmax(1, keepdim=True))
     return {
-        "filter": F.cross_entropy(8 * response.flatten(1), label.flatten(1)),
-        "whiteness": whiteness.log1p(),
+        "filter": F.cross_entropy(1.5 * response.flatten(1), label.flatten(1)),
         "filter hits": hit.float().mean(),
     }

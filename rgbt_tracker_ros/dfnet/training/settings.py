@@ -9,7 +9,8 @@ from rgbt_tracker_ros.settings import setting
 @dataclass(frozen=True)
 class TrainingSettings(FusionSettings, ModelSettings):
     tracker: str = setting("dfnet", "The network to train.", choices=("dfnet", "dfnet-paper"))
-    start: str = setting("", "The weight file to start from; empty for the package's own, or imagenet.")
+    # Not `start`, which torchrun takes for an abbreviation of its own --start-method.
+    start_from: str = setting("", "The weight file to start from; empty for the package's own, or imagenet.")
     epochs: float = setting(60.0, "How many times each target is visited.", low=1e-6, high=1e6)
     batch: int = setting(
         0, "Visits for each step, over all processes; 0 for the tracker's own.", low=0, high=4096

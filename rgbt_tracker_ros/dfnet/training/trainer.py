@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -31,7 +32,10 @@ from rgbt_tracker_ros.files import atomic_path
 CHECKPOINT_VERSION = 1
 CHECKPOINT_INTERVAL = 30.0  # s
 VALIDATION_VISITS = 120
-PRINCIPAL_VISITS = 200
+COMPONENT_VISITS = 200
+SLOW_RATE = (
+    0.015  # for the kernels that the dense filter reads: at the full rate they lose ImageNet's breadth
+)
 GRADIENT_LIMIT = 10.0
 
 
@@ -45,13 +49,14 @@ class Recipe:
     optimiser: Callable[..., torch.optim.Optimizer]
     schedule: Callable[[float], float]  # the factor on the rate, at this share of the run
     sums_visits: bool
+    slow: str = "$^"  # a pattern for the parameters that learn at SLOW_RATE
 
 
 RECIPES = {
     "dfnet": Recipe(
-        Framing(2, 96, 36, (0.6, 1.0)),
+        Framing(2, 96, 38, (0.6, 1.0), size_error=(0.02, 0.2), shrunk=0.15, looseness=0.16),
         samples=(4, 12),
-        batch=6,
+        batch=8,
         together=32,
         rate=2.5e-3,
         optimiser=lambda parameters, rate: torch.optim.AdamW(
@@ -59,6 +64,7 @@ RECIPES = {
         ),
         schedule=lambda done: min(0.05 + 50 * done, 1, 0.02 + 1.6 * (1 - done)),
         sums_visits=False,
+        slow=r"layers\.[01]\.(shared|private)",
     ),
     "dfnet-paper": Recipe(
         Framing(8, 371, paper_network.TARGET_SIDE, (0.0, 0.0)),
@@ -117,23 +123,27 @@ class Trainer:
         self._objective = Objective(_first_network(settings), len(domains), self._recipe.samples).to(
             self._device
         )
-        self._parameters = [
-            parameter for parameter in self._objective.parameters() if parameter.requires_grad
+        trained = {name: p for name, p in self._objective.named_parameters() if p.requires_grad}
+        self._parameters = list(trained.values())
+        slow = [name for name in trained if re.search(self._recipe.slow, name)]
+        groups = [
+            {"params": [p for name, p in trained.items() if name not in slow], "share": 1.0},
+            {"params": [trained[name] for name in slow], "share": SLOW_RATE},
         ]
         self._rate = settings.rate or self._recipe.rate
-        self._optimiser = self._recipe.optimiser(self._parameters, self._rate)
+        self._optimiser = self._recipe.optimiser(groups, self._rate)
         self._checkpoint = output.with_name(f"{output.name}.checkpoint")
         self._identity = {**asdict(settings), "device": "", "workers": 0, "domains": len(domains)}
 
     def run(self) -> None:
         first, network = self._resume(), self._objective.network
-        if isinstance(network, Network) and not network.backbone.principal.weight.any():
+        if isinstance(network, Network) and self._settings.start_from == "imagenet" and not first:
             rng, domains = np.random.default_rng([self._settings.seed, 4]), self._steps.domains
             visits = [
                 visit(rng, domains[i], self._recipe.framing)
-                for i in rng.integers(len(domains), size=PRINCIPAL_VISITS)
+                for i in rng.integers(len(domains), size=COMPONENT_VISITS)
             ]
-            network.backbone.fit_principal(
+            network.backbone.start_from_components(
                 torch.from_numpy(np.concatenate([v.patches[0, v.present] for v in visits])).to(self._device)
             )
         if self._processes > 1:
@@ -171,7 +181,7 @@ class Trainer:
     def _step(self, step: int, visits: list[tuple[int, Visit]]) -> dict[str, float]:
         done = step / self._last_step
         for group in self._optimiser.param_groups:
-            group["lr"] = self._rate * self._recipe.schedule(done)
+            group["lr"] = self._rate * group["share"] * self._recipe.schedule(done)
         for layer in self._objective.modules():
             if isinstance(layer, DynamicFusion):
                 layer.temperature.clamp_(max=temperature(done * self._settings.epochs, self._settings.epochs))
@@ -250,13 +260,13 @@ def _first_network(settings: TrainingSettings) -> Network | paper_network.PaperN
             if settings.tracker == "dfnet"
             else paper_network.PaperNetwork(settings.fusion, settings.dynamic_layers)
         )
-    if settings.start == "imagenet" and isinstance(network, Network):
+    if settings.start_from == "imagenet" and isinstance(network, Network):
         from huggingface_hub import hf_hub_download
         from safetensors.torch import load_file
 
         network.backbone.trunk.load_imagenet(load_file(hf_hub_download(HUB_MODEL, "model.safetensors")))
     else:
-        load_weights(network, "" if settings.start == "imagenet" else settings.start)
+        load_weights(network, "" if settings.start_from == "imagenet" else settings.start_from)
     network.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network
 

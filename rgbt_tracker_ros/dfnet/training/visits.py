@@ -13,6 +13,7 @@ from rgbt_tracker_ros.dfnet.training.figures import Figure, paste
 from rgbt_tracker_ros.geometry import Box
 
 FAULTY, FROZEN, ABSENT = 0.4, 0.02, 0.1  # shares of the visits in which one camera is so
+DISTANT = 0.2  # the share whose target is so small that its patch is an enlargement
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class Framing:
     patch_side: int
     target_side: float  # the root of the target's area in the patch
     keeps_aspect: tuple[float, float]  # the range of the power on the target's aspect ratio; 0 is square
+    size_error: tuple[float, float] = (0.06, 0.06)  # the range of a visit's deviation of the log size
+    shrunk: float = 0.0  # the share of visits with a view of a far smaller target
+    looseness: float = 0.0  # the most by which a visit's box edges deviate from the outline, in box sides
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,6 @@ class Visit:
     boxes: np.ndarray  # (views, 4)
     present: np.ndarray  # (2,)
     severity: np.ndarray  # (views, 2), of each camera's fault
-    is_object: bool
 
 
 def visit(rng: np.random.Generator, domain: Domain, framing: Framing) -> Visit:
@@ -39,7 +42,13 @@ def visit(rng: np.random.Generator, domain: Domain, framing: Framing) -> Visit:
         present[rng.integers(2)] = False
     others = [Figure(int(seed)) for seed in rng.integers(2**31, 2**32, rng.choice(3, p=(0.45, 0.4, 0.15)))]
     power, softness = rng.uniform(*framing.keeps_aspect), rng.uniform(0.35, 0.9)
-    scenes, boxes = zip(*(_scene(rng, shot, others, framing, power, softness) for shot in shots), strict=True)
+    errors = rng.standard_normal((len(shots), 3)).clip(-2, 2) * rng.uniform(*framing.size_error)
+    errors[0, 0] -= rng.uniform(0.3, 1.1) * (rng.random() < framing.shrunk)
+    zooms = np.exp(errors[:, :1] * 0.85 + errors[:, 1:] * 0.6)
+    drawn = (_scene(rng, *each, others, framing, power, softness) for each in zip(shots, zooms, strict=True))
+    scenes, boxes = zip(*drawn, strict=True)
+    if rng.random() < DISTANT:
+        scenes = tuple(cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.4, 1.3)) for scene in scenes)
 
     tones = _tones(rng, np.stack(scenes))
     cameras = [tones[..., 2::-1], tones[..., 3:]]
@@ -54,14 +63,29 @@ def visit(rng: np.random.Generator, domain: Domain, framing: Framing) -> Visit:
     elif present.all() and rng.random() < FROZEN:
         cameras[camera] = cameras[camera][:1]
     patches, places = np.stack(np.broadcast_arrays(*cameras), 1), np.array(boxes, np.float32)
+    if framing.looseness:
+        places = _redrawn(rng, places, rng.uniform(0, framing.looseness))
     if rng.random() < 0.5:
         patches, places[:, 0] = patches[:, :, :, ::-1], framing.patch_side - places[:, 0] - places[:, 2]
-    return Visit(np.ascontiguousarray(patches), places, present, severity, shots[0].is_object)
+    return Visit(np.ascontiguousarray(patches), places, present, severity)
+
+
+def _redrawn(rng: np.random.Generator, boxes: np.ndarray, deviation: float) -> np.ndarray:
+    """The boxes as one user would draw them: loosely, without the limbs, or around a part of the object.
+
+    All views share the habit, so the box head must read it from the template.
+    """
+    insets = (rng.normal(0, deviation, (2, 2)) + rng.uniform(0, deviation) * np.array([1, 0.3])).clip(
+        -0.3, 0.3
+    )
+    corners, sizes = boxes[:, :2], boxes[:, 2:]
+    return np.hstack([corners + insets[0] * sizes, sizes * (1 - insets.sum(0))]).astype(np.float32)
 
 
 def _scene(
     rng: np.random.Generator,
     shot: Shot,
+    zoom: np.ndarray,
     others: list[Figure],
     framing: Framing,
     power: float,
@@ -71,7 +95,7 @@ def _scene(
     side = framing.patch_side
     picture, outline = shot.figure.pose(rng) if shot.figure else (None, shot.boxes[0])
     stretch = np.clip((outline.width / outline.height) ** (power / 2), 0.52, 1 / 0.52)
-    size = framing.target_side * np.exp(rng.normal(0, 0.06) + rng.normal(0, 0.04, 2)) * (stretch, 1 / stretch)
+    size = framing.target_side * zoom * (stretch, 1 / stretch)
     place = Box.around(side / 2 + rng.uniform(-0.2, 0.2, 2) * framing.target_side, size)
     scene = _background(rng, shot, place, side)
 
