@@ -47,7 +47,7 @@ CANDIDATES_AT_ONCE = 8
 class DfnetAppearance(Appearance):
     cells = 36
     patch_side = cells * STRIDE
-    tolerance = Tolerance(label_width=0.1, penalty=0.1)
+    tolerance = Tolerance(label_width=0.1, penalty=0.1, learning_rate=0.01)
 
     @memory_errors()
     @torch.inference_mode(False)

@@ -17,7 +17,6 @@ from rgbt_tracker_ros.tracking import fourier
 
 PROTOTYPES = 10
 VIEWS_MERGED = 6  # consecutive views in one prototype
-LEARNING_RATE = 0.02
 FIRST_SHARE = 0.1  # the least weight of the first view, the only certain one
 EDGE_PENALTY = 3.0  # the box's corners are more often background than its middle
 BAND = 16  # the label has nothing at higher frequencies
@@ -31,6 +30,7 @@ class Tolerance(NamedTuple):
 
     label_width: float = 0.09  # target sizes, as in BIT
     penalty: float = 0.02
+    learning_rate: float = 0.02
 
 
 class DenseFilter:
@@ -47,7 +47,7 @@ class DenseFilter:
         self._shifts = fourier.basis(shifts, shifts, side, self._band)
         self._support = fourier.basis(rows, columns, side, self._band)
         radius2 = (2 * columns / target_cells[0]) ** 2 + (2 * rows[:, None] / target_cells[1]) ** 2
-        label_width, penalty = tolerance
+        label_width, penalty, self._learning_rate = tolerance
         self._penalty = (penalty * (1 + EDGE_PENALTY * radius2**2) * target_cells.prod()).astype(np.float32)
         label = np.exp(-(shifts**2 + shifts[:, None] ** 2) / (2 * label_width**2 * target_cells.prod()))
         self._label = fourier.forward(label[None].astype(np.float32), self._shifts)
@@ -75,7 +75,7 @@ class DenseFilter:
             self._slot = 1 + int(self._weights[1:].argmin())
             self._weights[self._slot], self._doubtful[self._slot] = 0, False
         self._doubtful[self._slot] |= not familiar
-        rate = trust * max(LEARNING_RATE, 1 / (self._views + 3)) if self._views else 1.0
+        rate = trust * max(self._learning_rate, 1 / (self._views + 3)) if self._views else 1.0
         self._views += 1
         phase = fourier.recentre(x, y, self._side, self._band)
         _remember(self._prototypes, self._weights, self._power, self._slot, self._sample, phase, rate)
