@@ -7,6 +7,7 @@ is learned from. --track scores whole tracks instead.
 """
 
 import argparse
+import re
 
 import numpy as np
 from clips import load_clips, track
@@ -89,6 +90,7 @@ def main():
     parser.add_argument("data")
     parser.add_argument("--only", default="", help="a regular expression for the targets' names")
     parser.add_argument("--fixed-weights", default="", help="weights trained with no --dynamic-layers")
+    parser.add_argument("--variant", default="", help="a regular expression for the variants' names")
     parser.add_argument("--track", action="store_true")
     arguments = parser.parse_args()
     variants = {
@@ -96,6 +98,7 @@ def main():
         "fixed fusion": {"dynamic_layers": (), "weights": arguments.fixed_weights},
         "frozen head": {"online_learning": False},
     }
+    variants = {name: settings for name, settings in variants.items() if re.search(arguments.variant, name)}
     rows = {}
     for clip in load_clips(arguments.data, arguments.only):
         for name, settings in variants.items():
