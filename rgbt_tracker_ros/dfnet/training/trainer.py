@@ -33,9 +33,7 @@ CHECKPOINT_VERSION = 1
 CHECKPOINT_INTERVAL = 30.0  # s
 VALIDATION_VISITS = 120
 COMPONENT_VISITS = 200
-SLOW_RATE = (
-    0.015  # for the kernels that the dense filter reads: at the full rate they lose ImageNet's breadth
-)
+SLOW_RATE = 0.015  # of the rate, for the kernels that the dense filter reads: they must stay broad
 GRADIENT_LIMIT = 10.0
 
 

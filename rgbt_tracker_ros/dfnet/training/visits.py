@@ -75,9 +75,8 @@ def _redrawn(rng: np.random.Generator, boxes: np.ndarray, deviation: float) -> n
 
     All views share the habit, so the box head must read it from the template.
     """
-    insets = (rng.normal(0, deviation, (2, 2)) + rng.uniform(0, deviation) * np.array([1, 0.3])).clip(
-        -0.3, 0.3
-    )
+    habit = rng.normal(0, deviation, (2, 2)) + rng.uniform(0, deviation) * np.array([1, 0.3])
+    insets = habit.clip(-0.3, 0.3)
     corners, sizes = boxes[:, :2], boxes[:, 2:]
     return np.hstack([corners + insets[0] * sizes, sizes * (1 - insets.sum(0))]).astype(np.float32)
 
