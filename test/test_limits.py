@@ -1,5 +1,6 @@
 """Input past a stated limit is refused before it can take the memory that it asks for."""
 
+import os
 import struct
 import subprocess
 import sys
@@ -60,6 +61,7 @@ def test_every_kind_of_oversized_input_is_refused_under_a_memory_cap(tmp_path):
         "read_table(Path('labels.csv'))": "64 MB",
     }
     command = [sys.executable, "-c", CAPPED, *attempts]
-    answers = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    answers = subprocess.check_output(command, cwd=tmp_path, env=variables, text=True)
     for answer, reason in zip(answers.splitlines(), attempts.values(), strict=True):
         assert reason in answer

@@ -48,6 +48,7 @@ class DfnetAppearance(Appearance):
     cells = 36
     patch_side = cells * STRIDE
     tolerance = Tolerance(label_width=0.1, penalty=0.1, learning_rate=0.01)
+    glimpse = 0.15
 
     @memory_errors()
     @torch.inference_mode(False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -21,6 +22,7 @@ class Appearance(Protocol):
     patch_side: int  # pixels of the square patch that a search window is resampled to
     cells: int  # side of the feature map, which covers the whole patch evenly
     tolerance: Tolerance = Tolerance()
+    glimpse: float = math.inf  # the least peak that is a better guess than an erratic target's prediction
 
     def describe(self, patches: Sequence[np.ndarray | None]) -> list[np.ndarray | None]:
         """A float32 (channels, cells, cells) map for each patch."""

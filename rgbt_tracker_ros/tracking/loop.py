@@ -16,7 +16,6 @@ from rgbt_tracker_ros.tracking.sighting import CLEAR, Sighting
 from rgbt_tracker_ros.tracking.target_model import TargetModel
 
 # Evidence, where 1 is the target's usual response and clutter gives about 0.2.
-GLIMPSE = 0.15  # the peak that is a better guess than an erratic target's prediction
 LEAN = 0.2  # the strength of a faint peak that a hidden target's prediction leans towards
 KEEP = 0.3  # the strength to go on following
 RESUME = 0.45  # the strength to follow again after a gap
@@ -98,7 +97,7 @@ class TrackingLoop:
         return (
             self._following
             and self._motion.erratic
-            and sighting.peak * self._motion.nearness(sighting.box) ** 0.5 >= GLIMPSE
+            and sighting.peak * self._motion.nearness(sighting.box) ** 0.5 >= self._appearance.glimpse
             and sighting.box.share_inside(frame.size) >= MIN_INSIDE
         )
 
