@@ -1,4 +1,3 @@
-# ruff: noqa: E402
 """What the shipped network adds to the loop."""
 
 import numpy as np
