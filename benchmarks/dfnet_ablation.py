@@ -14,14 +14,14 @@ from clips import load_clips, track
 
 from rgbt_tracker_ros import Box, create_tracker
 from rgbt_tracker_ros.cameras.view import View
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.dfnet.settings import DfnetSettings
 from rgbt_tracker_ros.dfnet.tracker import DfnetAppearance
-from rgbt_tracker_ros.dfnet.training.faults import FAULTS, degrade
-from rgbt_tracker_ros.geometry import iou
 from rgbt_tracker_ros.tracking.dense_filter import DenseFilter
 from rgbt_tracker_ros.tracking.fusion import fuse
 from rgbt_tracker_ros.tracking.peaks import peaks
 from rgbt_tracker_ros.tracking.window import Window
+from rgbt_tracker_ros.training.faults import FAULTS, degrade
 
 LOOKS = 30  # for each target
 SEVERITY = 0.8

@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from rgbt_tracker_ros import create_tracker
-from rgbt_tracker_ros.dfnet.training.faults import degrade
 from rgbt_tracker_ros.recordings import find_sequences
+from rgbt_tracker_ros.training.faults import degrade
 
 # The camera, the fault, and the part of the sequence that has it.
 FAULTS = [(0, "dark", 0.1, 0.22), (0, "fog", 0.32, 0.44), (1, "noise", 0.54, 0.66), (1, "blur", 0.76, 0.88)]

@@ -19,7 +19,7 @@ from safetensors.torch import load_file
 from torch.nn import functional as F
 from tqdm import tqdm
 
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 
 SMALLEST_AREA = 300  # px²
 PERSON = 1  # COCO's class

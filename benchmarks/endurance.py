@@ -14,7 +14,7 @@ import numpy as np
 from speed import pairs
 
 from rgbt_tracker_ros import create_tracker
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 
 HIDDEN = 30
 

@@ -17,8 +17,8 @@ import numpy as np
 from clips import load_clips
 
 from rgbt_tracker_ros import Box, State, create_tracker
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.evaluation.peers import PEERS, Peer, PeerSettings
-from rgbt_tracker_ros.geometry import iou
 
 BEFORE, AWAY, AFTER = 30, 45, 15
 EPISODES = 4  # for each target, at most

@@ -21,11 +21,11 @@ from std_srvs.srv import Trigger
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.stream import SECOND
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
+from rgbt_tracker_ros.demo.harness import Harness
+from rgbt_tracker_ros.demo.scene import DemoScene
 from rgbt_tracker_ros.messages import read_box
 from rgbt_tracker_ros.nodes.outputs import image_message, messages
-from rgbt_tracker_ros.nodes.rig import Rig
-from rgbt_tracker_ros.recordings.demo_scene import DemoScene
 
 RATE = 30
 PERIOD = SECOND // RATE
@@ -178,7 +178,7 @@ def main():
     parser.add_argument("--tracker", default="bit")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    with Rig() as rig:
+    with Harness() as rig:
         chaos, memory = Chaos(rig, arguments.tracker, arguments.seed), []
         begin = time.monotonic()
         while time.monotonic() - begin < 60 * arguments.minutes:

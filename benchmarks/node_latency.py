@@ -17,9 +17,9 @@ from rgbt_tracker_ros.msg import Target
 from rgbt_tracker_ros.srv import InitTarget
 
 from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
+from rgbt_tracker_ros.demo.harness import Harness, figures
+from rgbt_tracker_ros.demo.scene import DemoScene
 from rgbt_tracker_ros.nodes.outputs import image_message, messages
-from rgbt_tracker_ros.nodes.rig import Rig, figures
-from rgbt_tracker_ros.recordings.demo_scene import DemoScene
 
 # name: visible size, thermal size, rate in Hz
 CASES = {
@@ -56,7 +56,7 @@ def measure(case, arguments):
     frames, box = clip(sizes)
     first = next(frames)
     sent, answers = {}, []
-    with Rig(large_images=not arguments.plain_dds) as rig:
+    with Harness(large_images=not arguments.plain_dds) as rig:
 
         def send(number, images):
             header = messages.header(100 * SECOND + number * SECOND // rate)

@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from rgbt_tracker_ros.demo.scene import DemoScene
 from rgbt_tracker_ros.recordings.bag_writer import write_bag, write_frames
-from rgbt_tracker_ros.recordings.demo_scene import DemoScene
 
 
 def record(bag, storage, count):

@@ -10,9 +10,9 @@ from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from rgbt_tracker_ros.core.settings import describe
 from rgbt_tracker_ros.node_settings import setting_groups_of_node
 from rgbt_tracker_ros.registry import TRACKERS
-from rgbt_tracker_ros.settings import describe
 
 CONFIG = Path(get_package_share_directory("rgbt_tracker_ros")) / "config"
 SETTINGS = describe(*(group for name in TRACKERS for group in setting_groups_of_node(name)))

@@ -2,9 +2,9 @@
 
 import pkgutil
 
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.registry import create_tracker
-from rgbt_tracker_ros.result import Result, State, Weights
 from rgbt_tracker_ros.tracker import Tracker
 
 # The generated msg and srv packages are in the install space, which a checkout would hide.

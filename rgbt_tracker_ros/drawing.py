@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.result import Result, State
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result, State
 
 Colour = tuple[int, int, int]  # BGR
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import LayerWeights, Result, State, Weights
 from rgbt_tracker_ros.pipeline import Detection
-from rgbt_tracker_ros.result import LayerWeights, Result, State, Weights
 
 IDLE = 0  # Target.state when there is no Result
 NO_BOX = Box(0, 0, 0, 0)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
+from rgbt_tracker_ros.core.settings import setting
 from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.registry import TRACKERS, setting_groups
-from rgbt_tracker_ros.settings import setting
 
 TRANSPORTS = ("auto", "raw", "compressed", "compressedDepth")
 POLICIES = ("auto", "best_effort", "reliable")

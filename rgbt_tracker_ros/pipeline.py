@@ -25,13 +25,13 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.decoding import decode
 from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, VISIBLE, camera_index
-from rgbt_tracker_ros.cameras.lens import Lens
+from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.pairing import MatcherFactory, NearestMatcher, Pair, Pairer, PairingSettings
 from rgbt_tracker_ros.cameras.status import CameraStatus, Health, Status, is_silent, timing_advice
 from rgbt_tracker_ros.cameras.stream import SECOND, Shot, stamp_of
-from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.result import Result, State
-from rgbt_tracker_ros.settings import setting
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result, State
+from rgbt_tracker_ros.core.settings import setting
 from rgbt_tracker_ros.tracker import Tracker, as_box, check_start
 
 STAMP_SLACK = SECOND // 10  # between a box's stamp and the frame that it is started on
@@ -65,7 +65,7 @@ class Output:
     images: tuple[np.ndarray | None, np.ndarray | None]  # decoded; possibly views of the messages
     id: int  # of the track, from 1; 0 while idle
     result: Result | None  # None while idle
-    reference: int  # the camera whose pixels `result.box` is in; its lens is `pair.lenses[reference]`
+    reference: int  # the camera whose pixels `result.box` is in; its lens is `pair.intrinsics[reference]`
     size: tuple[int, int]  # of the reference image; zero while idle
 
 
@@ -139,10 +139,10 @@ class Pipeline:
 
     def receive_info(self, camera: str, message: Any) -> None:
         """Take a CameraInfo, which applies to the pairs made from now on."""
-        lens = Lens.from_message(message)
+        lens = Intrinsics.from_message(message)
         with self._lock:
-            visible, thermal = self._pairer.lenses
-            self._pairer.lenses = (lens, thermal) if camera_index(camera) == VISIBLE else (visible, lens)
+            visible, thermal = self._pairer.intrinsics
+            self._pairer.intrinsics = (lens, thermal) if camera_index(camera) == VISIBLE else (visible, lens)
 
     def poll(self, now: float) -> list[Pair]:
         """The pairs whose wait for a partner has run out."""
@@ -314,7 +314,7 @@ class Pipeline:
             camera = "visible" if self._pairer.streams[VISIBLE].received or first.time < START_UP else None
         with self._lock:
             missed = [pair for pair, _ in self._recent if first.number < pair.number < present.number]
-        self.tracker.set_lenses(*first.lenses)
+        self.tracker.set_intrinsics(*first.intrinsics)
         try:
             result = self.tracker.init(*self._decode(first), request.box, first.time, camera)
         except ValueError as error:
@@ -335,7 +335,7 @@ class Pipeline:
                 self._step(missed[step * (len(missed) + 1) // (count + 1) - 1])
 
     def _step(self, pair: Pair) -> None:
-        self.tracker.set_lenses(*pair.lenses)
+        self.tracker.set_intrinsics(*pair.intrinsics)
         result = self.tracker.update(*self._decode(pair), pair.time)
         with self._lock:
             self._tracked = pair.number

@@ -6,8 +6,8 @@ import importlib
 from typing import Any
 
 from rgbt_tracker_ros.bit.settings import BitPaperSettings, BitSettings
+from rgbt_tracker_ros.core.settings import build
 from rgbt_tracker_ros.dfnet.settings import DfnetPaperSettings, DfnetSettings
-from rgbt_tracker_ros.settings import build
 from rgbt_tracker_ros.tracker import CameraSettings, Tracker, rehearse
 
 # name: settings, module, and the callable there that makes an Algorithm from those settings
@@ -15,7 +15,7 @@ TRACKERS: dict[str, tuple[type, str, str]] = {
     "bit": (BitSettings, "bit.tracker", "create_bit"),
     "bit-paper": (BitPaperSettings, "bit.paper", "BitPaper"),
     "dfnet": (DfnetSettings, "dfnet.tracker", "create_dfnet"),
-    "dfnet-paper": (DfnetPaperSettings, "dfnet.paper", "DfnetPaper"),
+    "dfnet-paper": (DfnetPaperSettings, "dfnet.paper.algorithm", "DfnetPaper"),
 }
 _cold = {"bit", "dfnet"}
 

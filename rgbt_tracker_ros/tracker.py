@@ -15,12 +15,12 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.calibration import Calibration
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE, Size, camera_index
-from rgbt_tracker_ros.cameras.lens import Lens
-from rgbt_tracker_ros.cameras.rig import CameraSettings, Lenses, Rig
+from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
+from rgbt_tracker_ros.cameras.rig import CameraSettings, IntrinsicsPair, Rig
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.geometry import IDENTITY, MIN_SIDE, Box
-from rgbt_tracker_ros.result import Result, State
+from rgbt_tracker_ros.core.geometry import IDENTITY, MIN_SIDE, Box
+from rgbt_tracker_ros.core.result import Result, State
 
 __all__ = ["Algorithm", "CameraSettings", "Tracker", "as_box", "check_start", "rehearse"]
 
@@ -47,7 +47,7 @@ class Tracker:
     def __init__(self, algorithm: Algorithm, settings: CameraSettings) -> None:
         self._algorithm, self._settings = algorithm, settings
         self._calibration = Calibration.load(Path(settings.calibration)) if settings.calibration else None
-        self._lenses: Lenses = (None, None)
+        self._lenses: IntrinsicsPair = (None, None)
         self.reset()
 
     @property
@@ -66,7 +66,7 @@ class Tracker:
         registration = self._rig.registration
         return registration.source if registration else "none"
 
-    def set_lenses(self, visible: Lens | None, thermal: Lens | None) -> None:
+    def set_intrinsics(self, visible: Intrinsics | None, thermal: Intrinsics | None) -> None:
         """Give the cameras' intrinsics for the frames that follow. A change is followed as a zoom."""
         self._lenses = visible, thermal
 

@@ -8,11 +8,11 @@ import math
 import textwrap
 from pathlib import Path
 
-from rgbt_tracker_ros.files import write_text
+from rgbt_tracker_ros.core.files import write_text
+from rgbt_tracker_ros.core.settings import describe
 from rgbt_tracker_ros.node_settings import GroundStationSettings, NodeSettings
 from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.registry import TRACKERS, setting_groups
-from rgbt_tracker_ros.settings import describe
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = "scripts/run python scripts/write_settings.py"

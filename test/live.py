@@ -16,9 +16,9 @@ from rclpy.parameter import Parameter, parameter_value_to_python
 from scenes import Scene, walk
 
 from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
+from rgbt_tracker_ros.demo.harness import Harness
 from rgbt_tracker_ros.messages import read_box
-from rgbt_tracker_ros.nodes.rig import Rig
 
 ALTERED_NODE = [sys.executable, str(Path(__file__).with_name("altered_node.py"))]
 PATIENT = {"stale_time": 600, "pair_wait": 2}  # so that a busy computer changes no result
@@ -36,7 +36,7 @@ def overlap(target, box):
     return iou(read_box(target.box), box)
 
 
-class Bench(Rig):
+class Bench(Harness):
     """A rig whose cameras see a target walk to the right."""
 
     speed = 2.0

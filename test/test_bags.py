@@ -10,7 +10,7 @@ from rosbags.convert.commands import command as convert_bag
 
 from rgbt_tracker_ros import Result, State, Weights, create_tracker
 from rgbt_tracker_ros.cameras.stream import SECOND
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.messages import read_result
 from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.recordings import open_recording
@@ -99,7 +99,7 @@ def test_a_robots_bag_with_compressed_colour_slow_thermal_and_a_broken_image(tmp
     )
     assert [step.number for step in steps] == list(range(2, FRAMES))
     assert np.mean([iou(step.result.box, truth(step.number)) for step in steps]) > 0.6
-    assert steps[-1].output.pair.lenses[0].focal[0] == 100 / 160
+    assert steps[-1].output.pair.intrinsics[0].focal[0] == 100 / 160
     assert "frame 7: /a/image/compressed" in caplog.text
 
 

@@ -1,4 +1,4 @@
-"""Thermal ranges, dead pixels, shutters and covered lenses, through the Python API."""
+"""Thermal ranges, dead pixels, shutters and covered intrinsics, through the Python API."""
 
 import tracemalloc
 
@@ -9,7 +9,7 @@ from scenes import Scene, walk
 
 from rgbt_tracker_ros import Box, Result, State, Tracker, Weights, create_tracker
 from rgbt_tracker_ros.cameras.status import Health
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.tracker import CameraSettings
 
 DARK = np.zeros((480, 640, 3), np.uint8)

@@ -9,7 +9,7 @@ import pytest
 from scenes import Scene, walk
 
 from rgbt_tracker_ros import create_tracker
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 
 torch = pytest.importorskip("torch")
 
@@ -18,7 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from rgbt_tracker_ros.dfnet import device, network
-from rgbt_tracker_ros.dfnet.paper import DfnetPaper
+from rgbt_tracker_ros.dfnet.paper.algorithm import DfnetPaper
 from rgbt_tracker_ros.dfnet.settings import DfnetPaperSettings
 from rgbt_tracker_ros.dfnet.weights import load_weights
 

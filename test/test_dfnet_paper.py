@@ -5,15 +5,15 @@ from scenes import Scene, walk
 
 from rgbt_tracker_ros import State
 from rgbt_tracker_ros.cameras.view import Frame, View
-from rgbt_tracker_ros.geometry import Box, iou
+from rgbt_tracker_ros.core.geometry import Box, iou
 
 torch = pytest.importorskip("torch")
 
 from rgbt_tracker_ros.dfnet.device import Runtime, seeded
-from rgbt_tracker_ros.dfnet.paper import DfnetPaper, Schedule
-from rgbt_tracker_ros.dfnet.paper_network import PaperNetwork
+from rgbt_tracker_ros.dfnet.paper.algorithm import DfnetPaper, Schedule
+from rgbt_tracker_ros.dfnet.paper.network import PaperNetwork
+from rgbt_tracker_ros.dfnet.paper.scenes import SceneReader
 from rgbt_tracker_ros.dfnet.pooling import bin_weights
-from rgbt_tracker_ros.dfnet.scenes import SceneReader
 from rgbt_tracker_ros.dfnet.settings import DfnetPaperSettings
 
 # The published schedule takes a CPU many seconds, so this one has its steps and fewer samples.

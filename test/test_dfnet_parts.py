@@ -8,16 +8,16 @@ torch = pytest.importorskip("torch")
 
 from torch.nn import functional as F
 
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.dfnet import sampling
 from rgbt_tracker_ros.dfnet.device import Runtime, seeded
 from rgbt_tracker_ros.dfnet.head import Head
 from rgbt_tracker_ros.dfnet.layers import DynamicFusion, Shape, layer_weights
 from rgbt_tracker_ros.dfnet.online import Learner, Memory
-from rgbt_tracker_ros.dfnet.paper_network import PaperNetwork, map_sides, table_4
+from rgbt_tracker_ros.dfnet.paper.network import PaperNetwork, map_sides, table_4
+from rgbt_tracker_ros.dfnet.paper.regression import BoxRegressor, regressed
 from rgbt_tracker_ros.dfnet.pooling import pool
-from rgbt_tracker_ros.dfnet.regression import BoxRegressor, regressed
 from rgbt_tracker_ros.dfnet.settings import NetworkSettings
-from rgbt_tracker_ros.geometry import iou
 
 
 @pytest.fixture(autouse=True)

@@ -6,14 +6,14 @@ from scenes import Scene, walk
 
 from rgbt_tracker_ros import Box, State, create_tracker
 from rgbt_tracker_ros.cameras.view import View
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 
 pytest.importorskip("torch")
 
 from rgbt_tracker_ros.dfnet.settings import DfnetSettings
 from rgbt_tracker_ros.dfnet.tracker import DfnetAppearance
-from rgbt_tracker_ros.dfnet.training.faults import degrade
 from rgbt_tracker_ros.tracking.window import Window
+from rgbt_tracker_ros.training.faults import degrade
 
 WINDOW = Window(walk(0), DfnetAppearance.patch_side, DfnetAppearance.cells)
 MIDDLE = WINDOW.in_patch(0, 0)

@@ -15,10 +15,10 @@ torch = pytest.importorskip("torch")
 
 from safetensors.torch import load_file
 
-from rgbt_tracker_ros.dfnet.training import trainer
-from rgbt_tracker_ros.dfnet.training.domains import find_domains
-from rgbt_tracker_ros.dfnet.training.visits import Framing, visit
 from rgbt_tracker_ros.dfnet.weights import SHIPPED
+from rgbt_tracker_ros.training import trainer
+from rgbt_tracker_ros.training.domains import find_domains
+from rgbt_tracker_ros.training.episodes import Framing, episode
 
 BOXES = [Box(40 + 6 * number, 30, 20, 30) for number in range(3)]
 
@@ -77,13 +77,13 @@ def test_every_layout_gives_both_cameras_with_the_box_on_the_target(footage):
     rng = np.random.default_rng(0)
     for domain in training + held_out:
         likeness = []
-        for drawn in (visit(rng, domain, Framing(2, 96, 36, (1, 1))) for _ in range(8)):
+        for drawn in (episode(rng, domain, Framing(2, 96, 36, (1, 1))) for _ in range(8)):
             x, y, width, height = drawn.boxes[0].round().astype(int)
             seen = cv2.resize(drawn.patches[0, 0, y : y + height, x : x + width], (40, 60)).mean(2)
             looks = Scene((160, 120)).looks[0].mean(2)
             likeness.append(max(np.corrcoef(s.ravel(), looks.ravel())[0, 1] for s in (seen, seen[:, ::-1])))
             assert drawn.patches[:, 1].std() > 1
-        assert sorted(likeness)[-2] > 0.4  # many visits hide or spoil the target on purpose
+        assert sorted(likeness)[-2] > 0.4  # many episodes hide or spoil the target on purpose
 
 
 def test_a_killed_run_resumes_to_the_same_weights(footage, tmp_path, monkeypatch, capsys):
@@ -98,10 +98,10 @@ def test_a_killed_run_resumes_to_the_same_weights(footage, tmp_path, monkeypatch
 
     step = trainer.Trainer._step
 
-    def interrupted(self, number, visits):
+    def interrupted(self, number, episodes):
         if number == 2:
             raise KeyboardInterrupt
-        return step(self, number, visits)
+        return step(self, number, episodes)
 
     with monkeypatch.context() as patch:
         patch.setattr(trainer.Trainer, "_step", interrupted)
@@ -117,7 +117,7 @@ def test_two_processes_under_torchrun_train_one_network(footage, tmp_path):
     script.write_text(
         "import os, sys\n"
         "from rgbt_tracker_ros.cli.main import main\n"
-        "from rgbt_tracker_ros.dfnet.training import trainer\n"
+        "from rgbt_tracker_ros.training import trainer\n"
         "run = trainer.Trainer.run\n"
         "def run_and_report(self):\n"
         "    run(self)\n"

@@ -9,7 +9,7 @@ torch = pytest.importorskip("torch")
 
 from safetensors.torch import load_file, save_file
 
-from rgbt_tracker_ros.dfnet.paper_network import PaperNetwork
+from rgbt_tracker_ros.dfnet.paper.network import PaperNetwork
 from rgbt_tracker_ros.dfnet.weights import SHIPPED, load_weights, save_weights
 
 KERNELS = (96, 3, 7, 7), (256, 96, 5, 5), (512, 256, 3, 3)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rgbt_tracker_ros import Box, Result, State, Weights
+from rgbt_tracker_ros.core.result import LayerWeights
 from rgbt_tracker_ros.messages import IDLE, Messages, read_result
-from rgbt_tracker_ros.result import LayerWeights
 
 # Whole numbers and NumPy scalars are what rclpy would serialise as garbage.
 RESULT = Result(

@@ -14,8 +14,8 @@ from scenes import walk
 from sensor_msgs.msg import CompressedImage, Image
 
 from rgbt_tracker_ros.cameras.stream import SECOND
+from rgbt_tracker_ros.demo.harness import figures
 from rgbt_tracker_ros.nodes.outputs import compressed_message, messages
-from rgbt_tracker_ros.nodes.rig import figures
 
 
 def small(rig, frame):

@@ -14,8 +14,8 @@ from rgbt_tracker_ros.msg import Target
 from scenes import walk
 from std_srvs.srv import Trigger
 
+from rgbt_tracker_ros.core.settings import describe
 from rgbt_tracker_ros.node_settings import setting_groups_of_node
-from rgbt_tracker_ros.settings import describe
 
 
 def test_parameters_take_whole_numbers_and_refuse_bad_values_by_name(rig):

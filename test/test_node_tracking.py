@@ -17,9 +17,9 @@ from std_srvs.srv import Trigger
 
 from rgbt_tracker_ros.cameras.decoding import decode
 from rgbt_tracker_ros.cli.main import main
+from rgbt_tracker_ros.demo.harness import figures
 from rgbt_tracker_ros.messages import read_box
 from rgbt_tracker_ros.nodes.outputs import message_class, messages
-from rgbt_tracker_ros.nodes.rig import figures
 from rgbt_tracker_ros.recordings import find_sequences
 from rgbt_tracker_ros.recordings.recording import Images
 

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+from rgbt_tracker_ros.core.settings import build, describe
 from rgbt_tracker_ros.node_settings import setting_groups_of_node
 from rgbt_tracker_ros.registry import TRACKERS
-from rgbt_tracker_ros.settings import build, describe
 
 ROOT = Path(__file__).parents[1]
 

@@ -8,7 +8,7 @@ from scenes import Scene, walk
 from rgbt_tracker_ros import Box, State, create_tracker
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.stream import SECOND
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.pipeline import Detection, Pipeline, PipelineSettings
 
 SCENE = Scene()

@@ -4,10 +4,10 @@ import pytest
 from recorded import FRAMES, LAYOUTS, frames, truth, write_sequence
 
 from rgbt_tracker_ros import Box, Result, State, Weights
+from rgbt_tracker_ros.core.files import atomic_path
+from rgbt_tracker_ros.demo.scene import DemoScene
 from rgbt_tracker_ros.drawing import STATE_COLOURS, draw
-from rgbt_tracker_ros.files import atomic_path
 from rgbt_tracker_ros.recordings import find_sequences, open_recording
-from rgbt_tracker_ros.recordings.demo_scene import DemoScene
 from rgbt_tracker_ros.recordings.videos import write_video
 
 

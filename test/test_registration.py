@@ -11,10 +11,10 @@ from scenes import Scene, walk
 from rgbt_tracker_ros import Box, State, create_tracker
 from rgbt_tracker_ros.cameras.calibration import Calibration
 from rgbt_tracker_ros.cameras.images import grey, scaling, warped
-from rgbt_tracker_ros.cameras.lens import Lens
+from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cli.main import main
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.recordings import open_recording
 
 SIZE = (640, 480)
@@ -86,8 +86,8 @@ def test_a_target_may_leave_a_narrow_thermal_view(tmp_path, source):
         "bit", calibration=path if source == "file" else "", estimate_registration=source == "images"
     )
     if source == "camera_info":
-        tracker.set_lenses(
-            Lens.from_message(info(1000, (1280, 720))), Lens.from_message(info(400, (320, 256)))
+        tracker.set_intrinsics(
+            Intrinsics.from_message(info(1000, (1280, 720))), Intrinsics.from_message(info(400, (320, 256)))
         )
     for number in range(26):
         box = Box(930 + 6 * number, 300, 40, 60)
@@ -125,10 +125,10 @@ def test_unmatched_images_of_other_shapes_are_not_fused(caplog):
     ids=["smaller", "stretched", "cropped", "zoom", "announced zoom", "zoom announced late"],
 )
 def test_a_new_size_or_zoom_is_followed(frames, camera, change, size, lag):
-    tracker, lenses = create_tracker("bit"), [Lens.from_message(info(500, SIZE))] * 2
+    tracker, intrinsics = create_tracker("bit"), [Intrinsics.from_message(info(500, SIZE))] * 2
     if lag is not None:
-        tracker.set_lenses(*lenses)
-        lenses[camera] = Lens.from_message(info(800, SIZE))
+        tracker.set_intrinsics(*intrinsics)
+        intrinsics[camera] = Intrinsics.from_message(info(800, SIZE))
     tracker.init(*frames[0], walk(0))
     for number in range(1, 12):
         images, truths = list(frames[number]), [walk(number, 1)] * 2
@@ -138,7 +138,7 @@ def test_a_new_size_or_zoom_is_followed(frames, camera, change, size, lag):
                 truths[0].mapped(change),
             )
         if lag is not None and number == 5 + lag:
-            tracker.set_lenses(*lenses)
+            tracker.set_intrinsics(*intrinsics)
         result = tracker.update(*images)
         assert result.state == State.TRACKING
         assert iou([result.box, result.thermal_box], truths).min() > 0.7
@@ -153,12 +153,12 @@ def test_after_a_zoom_out_the_target_may_leave_the_old_view():
 
 
 def test_a_lens_follows_the_roi_and_undoes_distortion():
-    assert Lens.from_message(info(0, SIZE)) is None
-    lens = Lens.from_message(info(500, SIZE, roi=(100, 40, 400, 400)))
+    assert Intrinsics.from_message(info(0, SIZE)) is None
+    lens = Intrinsics.from_message(info(500, SIZE, roi=(100, 40, 400, 400)))
     assert np.allclose(lens.matrix((200, 200)), [[250, 0, 110], [0, 250, 100], [0, 0, 1]])
-    lens = Lens.from_message(info(500, SIZE, d=(-0.2, 0, 0, 0, 0)))
+    lens = Intrinsics.from_message(info(500, SIZE, d=(-0.2, 0, 0, 0, 0)))
     assert np.allclose(lens.undistort([(320 + 500 * 0.4 * (1 - 0.2 * 0.16), 240)], SIZE), (0.4, 0), atol=1e-4)
-    lens = Lens.from_message(info(300, SIZE, d=(0, 0, 0, 0), model="equidistant"))
+    lens = Intrinsics.from_message(info(300, SIZE, d=(0, 0, 0, 0), model="equidistant"))
     assert np.allclose(lens.undistort([(320 + 300 * np.pi / 4, 240)], SIZE), (1, 0), atol=1e-4)
 
 

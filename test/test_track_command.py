@@ -10,7 +10,7 @@ from recorded import BOX, FRAMES, command, frames, read_boxes, read_rows, truth,
 
 from rgbt_tracker_ros.cli.main import COMMANDS
 from rgbt_tracker_ros.cli.parameter_file import read_parameters
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.recordings import open_recording
 from rgbt_tracker_ros.recordings.videos import write_video
 

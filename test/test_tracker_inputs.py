@@ -6,7 +6,7 @@ import pytest
 from scenes import Scene, walk
 
 from rgbt_tracker_ros import Box, State, create_tracker
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 
 SCENE = Scene()
 FRAMES = [SCENE.render(walk(number)) for number in range(8)]

@@ -5,7 +5,7 @@ import pytest
 from scenes import Scene, texture, walk
 
 from rgbt_tracker_ros import Box, State, create_tracker
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 
 
 @pytest.fixture

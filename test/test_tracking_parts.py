@@ -6,7 +6,7 @@ from scenes import Scene, texture
 
 from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.cameras.view import Frame, View
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.tracking import fourier
 from rgbt_tracker_ros.tracking.camera_motion import CameraMotion
 from rgbt_tracker_ros.tracking.peaks import peaks

@@ -9,8 +9,8 @@ from rgbt_tracker_ros.bit.paper_model import PaperModel
 from rgbt_tracker_ros.bit.settings import BitPaperSettings
 from rgbt_tracker_ros.bit.texture import texture
 from rgbt_tracker_ros.cameras.view import Frame, View
-from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.result import Result, State, Weights
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.tracking.fusion import fuse
 from rgbt_tracker_ros.tracking.gradients import CELL
 

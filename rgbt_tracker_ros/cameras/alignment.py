@@ -17,7 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rgbt_tracker_ros.cameras.images import Size, grey, scaling, size_of, warped
 from rgbt_tracker_ros.cameras.view import View
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 
 T = TypeVar("T")
 Steps = Generator[None, None, T]
@@ -37,14 +37,14 @@ class Match(NamedTuple):
     evidence: float  # the correlation peak, in standard deviations of what chance gives
 
 
-class Sketch(NamedTuple):
+class Thumbnail(NamedTuple):
     """A small grey copy of a picture."""
 
     image: np.ndarray
     size: Size  # of the original
 
     @classmethod
-    def of(cls, view: View) -> Sketch:
+    def of(cls, view: View) -> Thumbnail:
         size = size_of(view.image)
         small = View(view.image, levels=view.levels).sample(Box(0, 0, *size), _grid(size, FINE))
         return cls(grey(small).astype(np.float32), size)
@@ -55,7 +55,7 @@ class Sketch(NamedTuple):
         return cv2.resize(smooth, grid)
 
 
-Pairs = Sequence[tuple[Sketch, Sketch]]  # visible and thermal; evidence adds up over several
+Pairs = Sequence[tuple[Thumbnail, Thumbnail]]  # visible and thermal; evidence adds up over several
 
 
 def finish(steps: Steps[T]) -> T:
@@ -126,7 +126,7 @@ def _significance(product: np.ndarray) -> np.ndarray:
 
 def _best_shift(pairs: Pairs, zoom: np.ndarray, spectra: dict[tuple, np.ndarray]) -> Steps[Match]:
     """`zoom` is thermal pixels for each visible one. The narrower view is a template in the wider one."""
-    sizes = [sketch.size for sketch in pairs[0]]
+    sizes = [thumbnail.size for thumbnail in pairs[0]]
     extents = [np.array(sizes[0]), sizes[1] / zoom]
     wide = int(extents[1].prod() > extents[0].prod())
     outer = _grid(sizes[wide], COARSE)
@@ -153,7 +153,7 @@ def _best_shift(pairs: Pairs, zoom: np.ndarray, spectra: dict[tuple, np.ndarray]
 
 def _refine(pairs: Pairs, mapping: np.ndarray, reaches: Sequence[int] = REACHES) -> Steps[Match]:
     """Fit all six terms of the map to the shifts of blocks, on the narrower view's grid."""
-    sizes = [sketch.size for sketch in pairs[0]]
+    sizes = [thumbnail.size for thumbnail in pairs[0]]
     narrow = int(np.prod(sizes[1]) < np.prod(sizes[0]) * abs(np.linalg.det(mapping)))
     grid, wide_grid = (pairs[0][camera].image.shape[::-1] for camera in (narrow, 1 - narrow))
     onto_wide = scaling(sizes[1 - narrow], wide_grid)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import Size, check_size, scaling
-from rgbt_tracker_ros.files import write_text
+from rgbt_tracker_ros.core.files import write_text
 
 FORMAT = 1
 MAX_BYTES = 65_536

@@ -10,13 +10,13 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.defects import Defects
 from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, Size, as_image, scaling, size_of
-from rgbt_tracker_ros.cameras.lens import Lens
+from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.levels import ThermalLevels, visible_white, widened
 from rgbt_tracker_ros.cameras.pixels import is_blank, sample_of, usable, window_of
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.cameras.zoom import find_zoom
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 
 ADAPT_TIME = 0.09  # seconds between looks at the thermal range and for new dead pixels
 ZOOM_GAP = 0.3  # over more seconds than this, the robot's own approach could pass for a zoom
@@ -30,7 +30,7 @@ class Camera:
         self.fault = ""  # why it is BROKEN
         self.image: np.ndarray | None = None
         self.size: Size | None = None  # of the last image
-        self.lens: Lens | None = None
+        self.lens: Intrinsics | None = None
         self.repeated = False
         self.noisy = False  # whether most pixels change between two pictures, as a live sensor's do
         self.changed = (
@@ -51,7 +51,7 @@ class Camera:
     def levels(self) -> tuple[float, float]:
         return self._levels.levels if self._levels else (0.0, self._white)
 
-    def take(self, array: Any, lens: Lens | None, now: float) -> np.ndarray | None:
+    def take(self, array: Any, lens: Intrinsics | None, now: float) -> np.ndarray | None:
         """Look at the next image. Returns the map from its earlier pixels to the new ones if they moved."""
         self.image, self.repeated, self.fault = None, False, ""
         if array is None:
@@ -130,7 +130,7 @@ class Camera:
         return self._unlikeness > max(0.2, 2.5 * usual)
 
     def _follow_geometry(
-        self, size: Size, lens: Lens | None, sudden: np.ndarray | None, now: float
+        self, size: Size, lens: Intrinsics | None, sudden: np.ndarray | None, now: float
     ) -> np.ndarray | None:
         old_size, old_lens = self.size, self.lens
         self.size, self.lens = size, lens or old_lens

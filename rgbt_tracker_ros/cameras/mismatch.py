@@ -9,9 +9,9 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.cameras.alignment import Sketch, finish, weigh
+from rgbt_tracker_ros.cameras.alignment import Thumbnail, finish, weigh
 from rgbt_tracker_ros.cameras.view import View
-from rgbt_tracker_ros.geometry import IDENTITY, Box
+from rgbt_tracker_ros.core.geometry import IDENTITY, Box
 
 SIDE = 48  # of a patch three times the target's width and height
 CLEAR_DETAIL = 15.0  # deviation in 8-bit levels; smoke and dusk leave less
@@ -29,8 +29,8 @@ def mismatched(visible: View, thermal: View, target: Box) -> bool:
         return False
     if np.sqrt(np.mean((inside - around.mean()) ** 2)) > STANDS_OUT * (around.std() + 1):
         return False
-    near = Sketch(patches[0], (SIDE, SIDE)), Sketch(patches[1], (SIDE, SIDE))
+    near = Thumbnail(patches[0], (SIDE, SIDE)), Thumbnail(patches[1], (SIDE, SIDE))
     if finish(weigh([near], IDENTITY)).evidence > NEAR_EVIDENCE:
         return False
     mapping = thermal.from_reference @ np.linalg.inv(visible.from_reference)
-    return finish(weigh([(Sketch.of(visible), Sketch.of(thermal))], mapping)).evidence < FAR_EVIDENCE
+    return finish(weigh([(Thumbnail.of(visible), Thumbnail.of(thermal))], mapping)).evidence < FAR_EVIDENCE

@@ -9,9 +9,9 @@ from statistics import median_low
 from typing import Any, Protocol
 
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE
-from rgbt_tracker_ros.cameras.lens import Lens
+from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.stream import JUMP_AHEAD, JUMP_BACK, SECOND, Shot, Stream
-from rgbt_tracker_ros.settings import setting
+from rgbt_tracker_ros.core.settings import setting
 
 QUEUE = 32  # stamps that a matcher keeps for each camera
 OTHER_CLOCK = 2 * SECOND  # no link delays an image this long, so a larger offset means another clock
@@ -38,7 +38,7 @@ class Pair:
     shots: tuple[Shot | None, Shot | None]  # visible, thermal
     number: int  # counts pairs from 0
     time: float  # seconds since the first pair; always rises, whatever the stamps do
-    lenses: tuple[Lens | None, Lens | None] = (None, None)
+    intrinsics: tuple[Intrinsics | None, Intrinsics | None] = (None, None)
 
     @property
     def lead(self) -> Shot:
@@ -89,7 +89,7 @@ class Pairer:
     def __init__(self, settings: PairingSettings, make_matcher: MatcherFactory = NearestMatcher) -> None:
         self.settings = settings
         self.streams = Stream(), Stream()
-        self.lenses: tuple[Lens | None, Lens | None] = (None, None)
+        self.intrinsics: tuple[Intrinsics | None, Intrinsics | None] = (None, None)
         self.offset = 0  # by which thermal stamps, corrected, run ahead of visible ones that arrive with them
         self.count = 0
         self._make_matcher = make_matcher
@@ -241,4 +241,4 @@ class Pairer:
             self._elapsed += step
         self._last_lead = lead.time, lead.arrival
         self.count += 1
-        return Pair((visible, thermal), self.count - 1, self._elapsed / SECOND, self.lenses)
+        return Pair((visible, thermal), self.count - 1, self._elapsed / SECOND, self.intrinsics)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import grey
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 
 SAMPLE = (64, 48)
 WINDOW = 32

@@ -7,12 +7,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rgbt_tracker_ros.cameras.alignment import CONVINCING, RINGS, Match, Sketch, Steps, align, finish, weigh
+from rgbt_tracker_ros.cameras.alignment import (
+    CONVINCING,
+    RINGS,
+    Match,
+    Steps,
+    Thumbnail,
+    align,
+    finish,
+    weigh,
+)
 from rgbt_tracker_ros.cameras.calibration import Calibration
 from rgbt_tracker_ros.cameras.images import THERMAL, Size, scaling, size_of
-from rgbt_tracker_ros.cameras.lens import Lens
+from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.view import View
-from rgbt_tracker_ros.geometry import IDENTITY
+from rgbt_tracker_ros.core.geometry import IDENTITY
 
 ASSUMED, CAMERA_INFO, FILE, IMAGES = "assumed", "camera_info", "file", "images"
 TOLERANCE = 0.015  # of the image's diagonal; parallax is this large, and the tracker follows that itself
@@ -60,7 +69,7 @@ class Registration:
         """The search has failed, and nobody has yet asked whether the assumption is plainly wrong."""
         return self.source == ASSUMED and self._failures > 0 and self.mismatched is None
 
-    def offer_lenses(self, visible: Lens, thermal: Lens) -> None:
+    def offer_intrinsics(self, visible: Intrinsics, thermal: Intrinsics) -> None:
         """Parallel cameras and a distant scene: better than an assumption, and worse than a measurement."""
         if self.source == ASSUMED:
             self.mapping = thermal.matrix(self.sizes[1]) @ np.linalg.inv(visible.matrix(self.sizes[0]))
@@ -106,7 +115,7 @@ class Registration:
 
     def _examine(self, visible: View, thermal: View, rings: tuple[int, ...]) -> Steps[Match]:
         # Both before the first pause, as the caller may reuse its arrays.
-        pairs = [(Sketch.of(visible), Sketch.of(thermal))]
+        pairs = [(Thumbnail.of(visible), Thumbnail.of(thermal))]
         yield
         known = self._measured or (Match(self.mapping, 0) if self.source == FILE else None)
         if known and self._doubt is None:

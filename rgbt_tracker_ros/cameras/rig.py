@@ -14,15 +14,15 @@ import numpy as np
 from rgbt_tracker_ros.cameras.calibration import Calibration
 from rgbt_tracker_ros.cameras.camera import Camera
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE, Size
-from rgbt_tracker_ros.cameras.lens import Lens
+from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.mismatch import mismatched
 from rgbt_tracker_ros.cameras.registration import ASSUMED, IMAGES, Registration
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.view import Frame, View
-from rgbt_tracker_ros.geometry import IDENTITY, Box
-from rgbt_tracker_ros.settings import setting
+from rgbt_tracker_ros.core.geometry import IDENTITY, Box
+from rgbt_tracker_ros.core.settings import setting
 
-Lenses = tuple[Lens | None, Lens | None]
+IntrinsicsPair = tuple[Intrinsics | None, Intrinsics | None]
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ class Rig:
     def aligned(self) -> bool:
         return self.registration is not None and self.registration.usable
 
-    def take(self, images: tuple[Any, Any], lenses: Lenses, now: float) -> None:
+    def take(self, images: tuple[Any, Any], intrinsics: IntrinsicsPair, now: float) -> None:
         """Judge the next images."""
-        for camera, image, lens in zip(self.cameras, images, lenses, strict=True):
+        for camera, image, lens in zip(self.cameras, images, intrinsics, strict=True):
             change = camera.take(image, lens, now)
             if change is not None and camera.size:
                 self.into_image[camera.index] = change @ self.into_image[camera.index]
@@ -143,7 +143,7 @@ class Rig:
         if self.registration is None and visible.size and thermal.size:
             self.registration = Registration((visible.size, thermal.size), self._calibration)
         if self.registration and visible.lens and thermal.lens:
-            self.registration.offer_lenses(visible.lens, thermal.lens)
+            self.registration.offer_intrinsics(visible.lens, thermal.lens)
 
     def _across(self, camera: int) -> np.ndarray:
         """From this camera's pixels to the other's."""

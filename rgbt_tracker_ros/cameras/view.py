@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import grey, warped
-from rgbt_tracker_ros.geometry import IDENTITY, Box
+from rgbt_tracker_ros.core.geometry import IDENTITY, Box
 
 MAX_STEP = 14  # pixels between samples; beyond it aliasing is held down by averaging 2x2 of them
 MIN_COVER = 0.3  # of what the other camera sees of a box, for a camera with a narrower view to count

@@ -15,11 +15,11 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cli import options
+from rgbt_tracker_ros.core.files import write_text
+from rgbt_tracker_ros.demo.scene import SIZE, DemoScene
 from rgbt_tracker_ros.evaluation.contenders import Contender
 from rgbt_tracker_ros.evaluation.peers import PEERS
-from rgbt_tracker_ros.files import write_text
 from rgbt_tracker_ros.recordings import Images
-from rgbt_tracker_ros.recordings.demo_scene import SIZE, DemoScene
 
 EAGER_PAPER = "dfnet-paper:cuda_graphs=false:half_precision=false"
 COLUMNS = {
@@ -116,7 +116,7 @@ def _time(contender: Contender, frames: list[Images], box: tuple, has_gpu: bool)
 
 
 def _print_table_4() -> dict[str, list[int]]:
-    from rgbt_tracker_ros.dfnet.paper_network import table_4
+    from rgbt_tracker_ros.dfnet.paper.network import table_4
 
     rows = table_4()
     print(

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.cameras.alignment import CONVINCING, Match, Pairs, Sketch, align, finish
+from rgbt_tracker_ros.cameras.alignment import CONVINCING, Match, Pairs, Thumbnail, align, finish
 from rgbt_tracker_ros.cameras.calibration import Calibration
 from rgbt_tracker_ros.cameras.images import grey, scaling, size_of, warped
 from rgbt_tracker_ros.cameras.registration import first_guesses
 from rgbt_tracker_ros.cameras.rig import CameraSettings, Rig
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.cli import options
-from rgbt_tracker_ros.files import atomic_path
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.files import atomic_path
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.recordings import open_recording
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
             f"the two cameras' pictures do not match (evidence {match.evidence:.1f}, and {CONVINCING:g} is "
             "needed); record a few seconds by day, standing still, with buildings, trees or people in view"
         )
-    visible, thermal = (sketch.size for sketch in pairs[0])
+    visible, thermal = (thumbnail.size for thumbnail in pairs[0])
     with atomic_path(overlay) as scratch:
         scratch.write_bytes(cv2.imencode(overlay.suffix, _overlay(*views, match.mapping))[1].tobytes())
         Calibration(visible, thermal, match.mapping).save(arguments.output)
@@ -75,15 +75,15 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _collect(recording: Recording, count: int) -> tuple[Pairs, tuple[View, View]]:
-    """Sketches of usable pairs spread over the recording, and the last such pair in full."""
-    pairs: list[tuple[Sketch, Sketch]] = []
+    """Thumbnails of usable pairs spread over the recording, and the last such pair in full."""
+    pairs: list[tuple[Thumbnail, Thumbnail]] = []
     last, due, rig = None, 0.0, Rig(CameraSettings())
     for images in recording.frames():
         rig.take((images.visible, images.thermal), (None, None), images.number)
         if images.number >= due and (views := rig.whole_views()):
-            if last and [size_of(view.image) for view in views] != [sketch.size for sketch in pairs[0]]:
+            if last and [size_of(view.image) for view in views] != [thumbnail.size for thumbnail in pairs[0]]:
                 raise ValueError(f"an image's size changes at frame {images.number}; record at one size")
-            pairs.append((Sketch.of(views[0]), Sketch.of(views[1])))
+            pairs.append((Thumbnail.of(views[0]), Thumbnail.of(views[1])))
             last, due = views, images.number + len(recording) / count
             if len(pairs) == count:
                 break
@@ -100,7 +100,9 @@ def _find_mapping(pairs: Pairs) -> Match:
         turn = np.vstack([cv2.getRotationMatrix2D((grid[0] / 2, grid[1] / 2), angle, 1), [0, 0, 1]])
         if mirrored:
             turn = turn @ [[-1, 0, grid[0]], [0, 1, 0], [0, 0, 1]]
-        upright = [(first, Sketch(warped(second.image, turn, grid), second.size)) for first, second in pairs]
+        upright = [
+            (first, Thumbnail(warped(second.image, turn, grid), second.size)) for first, second in pairs
+        ]
         mapping, evidence = finish(align(upright, first_guesses(visible.size, thermal.size)))
         if evidence > best.evidence:
             best = Match(scaling(grid, thermal.size) @ turn @ scaling(thermal.size, grid) @ mapping, evidence)

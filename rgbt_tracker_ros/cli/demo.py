@@ -9,18 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from rgbt_tracker_ros.cli import options
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result
+from rgbt_tracker_ros.demo.scene import DemoScene
 from rgbt_tracker_ros.drawing import draw
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS, compare, score
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.trace import trace_of
-from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.recordings import Labels
-from rgbt_tracker_ros.recordings.demo_scene import DemoScene
 from rgbt_tracker_ros.recordings.replay import Start, replay
 from rgbt_tracker_ros.recordings.videos import write_video
 from rgbt_tracker_ros.registry import TRACKERS, create_tracker
-from rgbt_tracker_ros.result import Result
 
 Played = list[tuple[Result | None, float]]  # each frame's result, unless it was dropped, and latency
 
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
 def _play(scene: DemoScene, count: int, box: Box, tracker: str, wants_ros: bool) -> Played:
     if wants_ros:
         try:
-            from rgbt_tracker_ros.nodes.demo import play
+            from rgbt_tracker_ros.demo.playback import play
         except ImportError as error:
             print(f"No ROS 2 here ({error}).")
         else:

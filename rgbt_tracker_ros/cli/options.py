@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from rgbt_tracker_ros.core.settings import describe
 from rgbt_tracker_ros.evaluation.contenders import Contender, all_settings, groups_of
 from rgbt_tracker_ros.recordings import LabelledSequence, find_sequences
 from rgbt_tracker_ros.recordings.layouts import is_bag
 from rgbt_tracker_ros.recordings.sequences import OWN, files_of
-from rgbt_tracker_ros.settings import describe
 
 TRACKER_HELP = "bit, dfnet, bit-paper, dfnet-paper, or OpenCV's csrt, kcf, mil or nano"
 TRACKER_HELP += "; may go on with :visible, :thermal or :SETTING=VALUE"

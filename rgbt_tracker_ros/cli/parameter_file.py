@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rgbt_tracker_ros.core.settings import describe
 from rgbt_tracker_ros.evaluation.contenders import all_settings
 from rgbt_tracker_ros.node_settings import NodeSettings
-from rgbt_tracker_ros.settings import describe
 
 NODE_NAME = "rgbt_tracker"
 RCLPY_PARAMETERS = {"use_sim_time", "qos_overrides", "start_type_description_service"}

@@ -15,13 +15,13 @@ from typing import Any
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cli import options
 from rgbt_tracker_ros.cli.parameter_file import read_parameters
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import State
 from rgbt_tracker_ros.drawing import draw
 from rgbt_tracker_ros.evaluation.trace import write_csv
-from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.recordings import open_recording
 from rgbt_tracker_ros.recordings.replay import Start, Step, replay, start_on_label
 from rgbt_tracker_ros.recordings.videos import write_video
-from rgbt_tracker_ros.result import State
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

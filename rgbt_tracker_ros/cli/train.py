@@ -6,8 +6,8 @@ import argparse
 import importlib.util
 from pathlib import Path
 
-from rgbt_tracker_ros.dfnet.training.settings import TrainingSettings
-from rgbt_tracker_ros.settings import build, describe
+from rgbt_tracker_ros.core.settings import build, describe
+from rgbt_tracker_ros.training.settings import TrainingSettings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,8 +55,8 @@ def run(arguments: argparse.Namespace) -> None:
     if not importlib.util.find_spec("torch"):
         raise ValueError("training needs torch: install this package's [dfnet] extra")
 
-    from rgbt_tracker_ros.dfnet.training.domains import find_domains
-    from rgbt_tracker_ros.dfnet.training.trainer import Trainer
+    from rgbt_tracker_ros.training.domains import find_domains
+    from rgbt_tracker_ros.training.trainer import Trainer
 
     domains, held_out = find_domains(arguments.recordings, arguments.stills, settings.figures, settings.seed)
     print(f"{len(domains)} targets to train on, {len(held_out)} held out", flush=True)

@@ -101,7 +101,7 @@ class Graph(NamedTuple):
     output: Tensor
 
 
-class Replayed:
+class Graphed:
     """A function of tensors, recorded once for each set of input shapes.
 
     The function must not read values back to the host, and must keep its state in tensors that it

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rgbt_tracker_ros.result import LayerWeights
+from rgbt_tracker_ros.core.result import LayerWeights
 
 START_TEMPERATURE = 31.0
 CAMERAS = (0, 1)  # visible, thermal

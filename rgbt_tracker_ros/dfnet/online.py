@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rgbt_tracker_ros.dfnet.device import Replayed, Runtime
+from rgbt_tracker_ros.dfnet.device import Graphed, Runtime
 from rgbt_tracker_ros.dfnet.head import Head
 
 MOMENTUM = 0.9
@@ -46,7 +46,7 @@ class Learner:
         self._parameters: list[Tensor] = list(head.parameters())
         self._pretrained = [parameter.detach().clone() for parameter in self._parameters]
         self._momenta = [torch.zeros_like(parameter) for parameter in self._pretrained]
-        self._step = Replayed(runtime, self._descend, self._parameters + self._momenta)
+        self._step = Graphed(runtime, self._descend, self._parameters + self._momenta)
 
     @torch.no_grad()
     def forget(self) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
 
 SMALLEST = 5.0  # px
 

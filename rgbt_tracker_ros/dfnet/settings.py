@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rgbt_tracker_ros.settings import setting
+from rgbt_tracker_ros.core.settings import setting
 from rgbt_tracker_ros.tracking.settings import TrackingSettings
 
 

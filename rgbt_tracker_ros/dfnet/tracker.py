@@ -12,16 +12,16 @@ from torch import Tensor
 
 from rgbt_tracker_ros.bit.colour import colour_table
 from rgbt_tracker_ros.bit.tracker import BitAppearance
+from rgbt_tracker_ros.core.geometry import Box, iou
+from rgbt_tracker_ros.core.result import LayerWeights
 from rgbt_tracker_ros.dfnet import box_head
-from rgbt_tracker_ros.dfnet.device import Replayed, Runtime, memory_errors, seeded
+from rgbt_tracker_ros.dfnet.device import Graphed, Runtime, memory_errors, seeded
 from rgbt_tracker_ros.dfnet.layers import layer_weights
 from rgbt_tracker_ros.dfnet.network import CHANNELS, STRIDE, Network
 from rgbt_tracker_ros.dfnet.online import Learner, Memory
 from rgbt_tracker_ros.dfnet.sampling import Sampler
 from rgbt_tracker_ros.dfnet.settings import DfnetSettings
 from rgbt_tracker_ros.dfnet.weights import load_weights
-from rgbt_tracker_ros.geometry import Box, iou
-from rgbt_tracker_ros.result import LayerWeights
 from rgbt_tracker_ros.tracking.appearance import Appearance
 from rgbt_tracker_ros.tracking.dense_filter import Tolerance
 from rgbt_tracker_ros.tracking.loop import TrackingLoop
@@ -80,11 +80,11 @@ class DfnetAppearance(Appearance):
         self._target_mixes: np.ndarray | None = None
         self._texture = BitAppearance(colour_table(""))
 
-        self._describe = Replayed(runtime, self._describe_on_device)
-        self._recognise = Replayed(runtime, self._recognise_on_device)
-        self._refine = Replayed(runtime, self._refine_on_device)
-        self._store = Replayed(runtime, self._store_on_device)
-        self._keep_templates = Replayed(runtime, self._keep_templates_on_device, [self._templates])
+        self._describe = Graphed(runtime, self._describe_on_device)
+        self._recognise = Graphed(runtime, self._recognise_on_device)
+        self._refine = Graphed(runtime, self._refine_on_device)
+        self._store = Graphed(runtime, self._store_on_device)
+        self._keep_templates = Graphed(runtime, self._keep_templates_on_device, [self._templates])
         if runtime.uses_graphs:
             self._record_graphs()
 

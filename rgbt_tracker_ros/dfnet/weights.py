@@ -11,9 +11,9 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.dfnet.network import Network
-from rgbt_tracker_ros.dfnet.paper_network import SHAPES, PaperNetwork
-from rgbt_tracker_ros.files import atomic_path
+from rgbt_tracker_ros.dfnet.paper.network import SHAPES, PaperNetwork
 
 SHIPPED = Path(__file__).with_name("dfnet.safetensors")
 FORMAT_VERSION = "1"

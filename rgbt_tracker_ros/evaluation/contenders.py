@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
+from rgbt_tracker_ros.core.settings import Setting, build, describe
 from rgbt_tracker_ros.evaluation.peers import PEERS, Peer, PeerSettings
 from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.registry import TRACKERS, create_tracker, setting_groups
-from rgbt_tracker_ros.settings import Setting, build, describe
 from rgbt_tracker_ros.tracker import Tracker
 
 BOOLEANS = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou
+from rgbt_tracker_ros.core.result import State
 from rgbt_tracker_ros.recordings.labels import Labels
-from rgbt_tracker_ros.result import State
 
 NORMALISED_ERRORS = np.linspace(0, 0.5, 51)
 

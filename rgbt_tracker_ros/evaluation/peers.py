@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.status import Health
-from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.result import Result, State, Weights
-from rgbt_tracker_ros.settings import setting
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result, State, Weights
+from rgbt_tracker_ros.core.settings import setting
 
 PEERS = {"csrt": "TrackerCSRT", "kcf": "TrackerKCF", "mil": "TrackerMIL", "nano": "TrackerNano"}
 
@@ -40,7 +40,7 @@ class Peer:
     def warm_up(self) -> None:
         """OpenCV's trackers are compiled already."""
 
-    def set_lenses(self, *lenses: object) -> None:
+    def set_intrinsics(self, *intrinsics: object) -> None:
         """They use no calibration."""
 
     def watch(self, *frame: object) -> None:

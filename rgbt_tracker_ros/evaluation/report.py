@@ -7,11 +7,11 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from rgbt_tracker_ros.core.files import write_text
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
 from rgbt_tracker_ros.evaluation.official import ATTRIBUTE_NAMES
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.summary import Figures
-from rgbt_tracker_ros.files import write_text
 
 MAX_PICTURES = 12  # for each tracker
 

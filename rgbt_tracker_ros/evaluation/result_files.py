@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
 from rgbt_tracker_ros.evaluation.official import attributes
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.trace import read_trace
-from rgbt_tracker_ros.files import atomic_path
 from rgbt_tracker_ros.recordings.sequences import LabelledSequence
 
 # Where the toolkits that do not read TRACKER/SEQUENCE.txt look.

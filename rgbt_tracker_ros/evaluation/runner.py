@@ -14,6 +14,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.core.files import atomic_path
+from rgbt_tracker_ros.core.geometry import Box, iou
+from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.drawing import draw
 from rgbt_tracker_ros.evaluation.contenders import Contender
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
@@ -21,15 +24,12 @@ from rgbt_tracker_ros.evaluation.official import attributes
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.result_files import write_results
 from rgbt_tracker_ros.evaluation.trace import trace_of, write_csv
-from rgbt_tracker_ros.files import atomic_path
-from rgbt_tracker_ros.geometry import Box, iou
 from rgbt_tracker_ros.recordings import LabelledSequence, Labels, Recording
 from rgbt_tracker_ros.recordings.folders import IMAGE_SUFFIXES
 from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE
 from rgbt_tracker_ros.recordings.layouts import BAG_SUFFIXES
 from rgbt_tracker_ros.recordings.replay import MAX_START_GAP, Step, replay, start_on_label
 from rgbt_tracker_ros.recordings.videos import VIDEO_SUFFIXES
-from rgbt_tracker_ros.result import Result, State
 
 HELD, SLIPPED = 0.4, 0.1  # IoU: a track is lost when it falls from above the first to below the second
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | BAG_SUFFIXES | {".zstd"}

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from rgbt_tracker_ros.files import atomic_path
+from rgbt_tracker_ros.core.files import atomic_path
+from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.recordings.labels import table_boxes
 from rgbt_tracker_ros.recordings.tables import read_table
-from rgbt_tracker_ros.result import Result, State
 
 # A trace is an array of these. What a source does not give is NaN, or -1 for a frame's number.
 ROW = np.dtype(

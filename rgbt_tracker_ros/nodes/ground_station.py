@@ -17,8 +17,9 @@ from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
 from rgbt_tracker_ros.cameras.decoding import decode
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result
 from rgbt_tracker_ros.drawing import STATE_COLOURS, displayable
-from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.messages import read_result
 from rgbt_tracker_ros.msg import Target
 from rgbt_tracker_ros.node_settings import GroundStationSettings
@@ -26,7 +27,6 @@ from rgbt_tracker_ros.nodes.inputs import Input
 from rgbt_tracker_ros.nodes.main import ros_process
 from rgbt_tracker_ros.nodes.outputs import messages
 from rgbt_tracker_ros.nodes.parameters import declare_fixed
-from rgbt_tracker_ros.result import Result
 from rgbt_tracker_ros.srv import InitTarget
 
 HELP = "Drag a box around the target. Right-click to let it go."
@@ -77,7 +77,7 @@ class Link(Node):
         self.result, self.target_time = read_result(message), time.monotonic()
 
 
-class Window:
+class OperatorWindow:
     """The picture holds still during a drag, and the box goes out with that picture's stamp."""
 
     def __init__(self, root: tk.Tk, link: Link) -> None:
@@ -162,7 +162,7 @@ def _run(link: Link, running: Callable[[], bool]) -> None:
         root = tk.Tk()
     except tk.TclError as error:
         raise ValueError(f"cannot open a window ({error}); run this on a computer with a screen") from error
-    window, executor = Window(root, link), SingleThreadedExecutor()
+    window, executor = OperatorWindow(root, link), SingleThreadedExecutor()
     executor.add_node(link)
 
     def tick() -> None:

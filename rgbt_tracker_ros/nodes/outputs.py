@@ -16,14 +16,14 @@ from rclpy.publisher import PublisherEventCallbacks
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from rgbt_tracker_ros.cameras.images import CAMERAS, VISIBLE
-from rgbt_tracker_ros.cameras.lens import Lens
+from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import State, Weights
 from rgbt_tracker_ros.drawing import draw
-from rgbt_tracker_ros.geometry import Box
 from rgbt_tracker_ros.messages import Messages
 from rgbt_tracker_ros.node_settings import NodeSettings
 from rgbt_tracker_ros.pipeline import Output
-from rgbt_tracker_ros.result import State, Weights
 
 HAS_VISION_MSGS = importlib.util.find_spec("vision_msgs") is not None
 TOPICS = {
@@ -137,11 +137,11 @@ class Outputs:
             position = ray * self.settings.target_height / (bottom[1] - top[1])
             self._publishers["pose"].publish(messages.pose(header, position, _facing_away(centre[0])))
 
-    def _lens(self, output: Output) -> Lens | None:
-        lens = output.pair.lenses[output.reference]
+    def _lens(self, output: Output) -> Intrinsics | None:
+        lens = output.pair.intrinsics[output.reference]
         if lens is None and self.settings.horizontal_fov and output.reference == VISIBLE:
             focal = 0.5 / math.tan(math.radians(self.settings.horizontal_fov) / 2)
-            return Lens((focal, focal * output.size[0] / output.size[1]), (0.5, 0.5))
+            return Intrinsics((focal, focal * output.size[0] / output.size[1]), (0.5, 0.5))
         return lens
 
     def _publish_picture(self, header: Any, output: Output, now: int) -> None:

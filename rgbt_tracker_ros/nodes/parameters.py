@@ -11,8 +11,8 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
+from rgbt_tracker_ros.core.settings import Setting, build, describe
 from rgbt_tracker_ros.node_settings import NodeSettings, StartupSettings, setting_groups_of_node
-from rgbt_tracker_ros.settings import Setting, build, describe
 
 T = TypeVar("T")
 

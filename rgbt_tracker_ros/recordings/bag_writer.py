@@ -12,14 +12,14 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.stream import SECOND
-from rgbt_tracker_ros.files import atomic_path
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.files import atomic_path
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.messages import Messages
 from rgbt_tracker_ros.recordings.bag_types import IMAGE, message_class, ros2_types
 from rgbt_tracker_ros.recordings.labels import Labels
 from rgbt_tracker_ros.recordings.recording import Images
 from rgbt_tracker_ros.recordings.replay import Step
-from rgbt_tracker_ros.result import Result, State, Weights
 
 ENCODINGS = {("uint8", 2): "mono8", ("uint8", 3): "bgr8", ("uint16", 2): "mono16", ("uint16", 3): "bgr16"}
 ENCODINGS |= {("float32", 2): "32FC1", ("float32", 3): "32FC3"}

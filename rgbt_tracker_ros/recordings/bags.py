@@ -15,7 +15,7 @@ from rgbt_tracker_ros.cameras.decoding import decode
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.pairing import Pair, Pairer, PairingSettings
 from rgbt_tracker_ros.cameras.stream import SECOND, Shot, stamp_of
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.recordings.bag_reader import BagReader
 from rgbt_tracker_ros.recordings.bag_topics import choose_topics
 from rgbt_tracker_ros.recordings.bag_types import CAMERA_INFO, COMPRESSED_IMAGE, DETECTIONS, IMAGE, TARGET

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.recordings.tables import Table, read_table
 
 POLYGON = "x y x2 y2 x3 y3 x4 y4"

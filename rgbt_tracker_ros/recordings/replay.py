@@ -14,12 +14,12 @@ from typing import NamedTuple, TypeVar
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.pairing import Pair
 from rgbt_tracker_ros.cameras.stream import SECOND
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result
 from rgbt_tracker_ros.pipeline import Output, Pipeline, PipelineSettings
 from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE, Labels
 from rgbt_tracker_ros.recordings.recording import MessageRecording, Recording
 from rgbt_tracker_ros.recordings.sequences import LabelledSequence
-from rgbt_tracker_ros.result import Result
 from rgbt_tracker_ros.tracker import Tracker
 
 T = TypeVar("T")

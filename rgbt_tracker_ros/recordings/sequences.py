@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.recordings.folders import ImageFolders, list_images
 from rgbt_tracker_ros.recordings.labels import Labels, read_labels
 from rgbt_tracker_ros.recordings.layouts import (

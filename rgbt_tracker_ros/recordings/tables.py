@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rgbt_tracker_ros.result import State
+from rgbt_tracker_ros.core.result import State
 
 MAX_BYTES = 64 * 2**20
 MAX_LINE = 10_000

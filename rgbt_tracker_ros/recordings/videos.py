@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import check_size
-from rgbt_tracker_ros.files import atomic_path
+from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.recordings.recording import DEFAULT_RATE, Images
 
 VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".wmv", ".ts"}

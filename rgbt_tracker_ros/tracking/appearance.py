@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.result import LayerWeights
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import LayerWeights
 from rgbt_tracker_ros.tracking.dense_filter import Tolerance
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.tracking.dense_filter import DenseFilter, Tolerance
 from rgbt_tracker_ros.tracking.palette import Palette
 from rgbt_tracker_ros.tracking.sighting import Lesson, Reading

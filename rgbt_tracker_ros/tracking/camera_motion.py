@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.tracking import fourier
 from rgbt_tracker_ros.tracking.peaks import peaks
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbt_tracker_ros.compiled import compiled
+from rgbt_tracker_ros.core.compiled import compiled
 from rgbt_tracker_ros.tracking import fourier
 
 PROTOTYPES = 10

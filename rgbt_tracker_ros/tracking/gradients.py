@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rgbt_tracker_ros.compiled import compiled
+from rgbt_tracker_ros.core.compiled import compiled
 
 CELL = 4  # pixels
 CHANNELS = 12  # 8 directions ("odd"), then 4 orientations ("even")

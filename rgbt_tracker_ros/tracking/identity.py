@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.tracking.motion import Motion
 
 # Likeness, where 1 is the target's usual one and clutter has about 0.2.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from rgbt_tracker_ros.cameras.images import THERMAL
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.geometry import Box, iou
-from rgbt_tracker_ros.result import Result, State, Weights
+from rgbt_tracker_ros.core.geometry import Box, iou
+from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.tracking.appearance import Appearance
 from rgbt_tracker_ros.tracking.camera_motion import CameraMotion
 from rgbt_tracker_ros.tracking.identity import Identity

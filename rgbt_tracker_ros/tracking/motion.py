@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 
 VELOCITY_TIME = 0.4  # seconds over which velocity is averaged
 FADE_TIME = 2.0  # seconds over which a hidden target is assumed to come to rest

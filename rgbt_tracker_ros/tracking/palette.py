@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from rgbt_tracker_ros.compiled import compiled
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.compiled import compiled
+from rgbt_tracker_ros.core.geometry import Box
 
 CORE = 0.75  # of the box's width and height; its rim is often background
 

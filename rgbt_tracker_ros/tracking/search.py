@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 
 TEMPLATE_AREA = 120  # pixels
 CONTEXT = 1.2  # the template's size over the target's

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 
 CLEAR = 0.8  # the score from which a sighting counts in full
 

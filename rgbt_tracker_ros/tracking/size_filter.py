@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import grey
-from rgbt_tracker_ros.compiled import compiled
+from rgbt_tracker_ros.core.compiled import compiled
 from rgbt_tracker_ros.tracking.gradients import CELL, gradient_cells
 
 SAMPLE_AREA = 500  # pixels

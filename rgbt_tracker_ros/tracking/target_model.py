@@ -8,7 +8,7 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.tracking import size_filter
 from rgbt_tracker_ros.tracking.appearance import Appearance
 from rgbt_tracker_ros.tracking.camera_model import CameraModel

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 
 SPAN = 4.0  # the window's side over the square root of the target's area
 ASPECT_KEPT = 0.75  # the power of its aspect ratio that the target keeps in the patch

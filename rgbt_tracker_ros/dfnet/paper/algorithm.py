@@ -10,17 +10,17 @@ import torch
 from torch import Tensor
 
 from rgbt_tracker_ros.cameras.view import Frame, View
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.dfnet import sampling
-from rgbt_tracker_ros.dfnet.device import Replayed, Runtime, memory_errors, seeded
+from rgbt_tracker_ros.dfnet.device import Graphed, Runtime, memory_errors, seeded
 from rgbt_tracker_ros.dfnet.layers import layer_weights
 from rgbt_tracker_ros.dfnet.online import Learner, Memory
-from rgbt_tracker_ros.dfnet.paper_network import PaperNetwork
-from rgbt_tracker_ros.dfnet.regression import BoxRegressor, regressed
-from rgbt_tracker_ros.dfnet.scenes import SceneReader, scene_around
+from rgbt_tracker_ros.dfnet.paper.network import PaperNetwork
+from rgbt_tracker_ros.dfnet.paper.regression import BoxRegressor, regressed
+from rgbt_tracker_ros.dfnet.paper.scenes import SceneReader, scene_around
 from rgbt_tracker_ros.dfnet.settings import DfnetPaperSettings
 from rgbt_tracker_ros.dfnet.weights import load_weights
-from rgbt_tracker_ros.geometry import Box
-from rgbt_tracker_ros.result import Result, State, Weights
 
 BEST = 5  # candidates whose mean is the new state
 FIRST_RATES, RATES = (5e-4, 1e-3), (1.5e-3, 3e-3)
@@ -71,7 +71,7 @@ class DfnetPaper:
         self._learner = Learner(
             self._runtime, self._network.head, max(self._negatives.end, first_rows), schedule.batch[2]
         )
-        self._rank = Replayed(self._runtime, self._rank_on_device)
+        self._rank = Graphed(self._runtime, self._rank_on_device)
 
     @memory_errors()
     @torch.no_grad()

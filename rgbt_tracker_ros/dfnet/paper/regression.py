@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.dfnet.device import seeded
 from rgbt_tracker_ros.dfnet.sampling import REGRESSION
-from rgbt_tracker_ros.geometry import iou
 
 # The defaults of scikit-learn's MLPRegressor, which the authors use.
 BATCH, RATE, L2, HOLD_OUT, PATIENCE, TOLERANCE = 200, 1e-3, 1e-4, 0.1, 10, 1e-4

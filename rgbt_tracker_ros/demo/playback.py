@@ -6,11 +6,11 @@ import time
 from collections.abc import Iterable
 
 from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result
+from rgbt_tracker_ros.demo.harness import Harness
 from rgbt_tracker_ros.messages import read_result
-from rgbt_tracker_ros.nodes.rig import Rig
 from rgbt_tracker_ros.recordings.recording import Images
-from rgbt_tracker_ros.result import Result
 
 EPOCH = 1000 * SECOND  # keeps the first stamp from being zero, which means "no stamp"
 
@@ -18,7 +18,7 @@ EPOCH = 1000 * SECOND  # keeps the first stamp from being zero, which means "no 
 def play(frames: Iterable[Images], box: Box, tracker: str, rate: float) -> list[tuple[Result | None, float]]:
     """For each frame, the result (None if it was dropped) and the seconds from sending to hearing it."""
     first, *rest = frames
-    with Rig() as rig:
+    with Harness() as rig:
         rig.launch(tracker=tracker)
         rig.connect()
         weights = rig.listen("fusion_weights")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple
 
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 
 
 class State(IntEnum):

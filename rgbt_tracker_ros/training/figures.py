@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.dfnet.training.faults import smooth_noise
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.training.faults import smooth_noise
 
 CANVAS = 128  # px; a figure is about 100 tall
 PARTS = 8  # of different colour and warmth; part 0 is the background

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from rgbt_tracker_ros.cameras.view import View
-from rgbt_tracker_ros.dfnet.device import Replayed, Runtime
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.dfnet.device import Graphed, Runtime
 from rgbt_tracker_ros.dfnet.head import PADDING
-from rgbt_tracker_ros.dfnet.paper_network import RECEPTIVE_FIELD, TARGET_SIDE, PaperNetwork, map_sides
+from rgbt_tracker_ros.dfnet.paper.network import RECEPTIVE_FIELD, TARGET_SIDE, PaperNetwork, map_sides
 from rgbt_tracker_ros.dfnet.pooling import bin_weights
-from rgbt_tracker_ros.geometry import Box
 
 MAX_SIDE = 1536  # of a crop; only targets some eight times as long as they are wide reach it
 GRAPH_GRAIN = 96  # px; with CUDA graphs, crops are padded to multiples of this so that shapes recur
@@ -31,7 +31,7 @@ class SceneReader:
         self._runtime, self._network = runtime, network
         self.grain = GRAPH_GRAIN if runtime.uses_graphs else 1
         self.mixes = runtime.zeros(2, len(network.layers), 2)  # of the scene last read
-        self._read = Replayed(runtime, self._read_on_device)
+        self._read = Graphed(runtime, self._read_on_device)
 
     def read(
         self,

@@ -40,7 +40,7 @@ class Heard(NamedTuple):
     time: float  # on the monotonic clock
 
 
-class Rig:
+class Harness:
     """Everything stays on this computer, in a DDS domain and a namespace of its own. Use it in `with`."""
 
     def __init__(self, large_images: bool = True) -> None:
@@ -76,7 +76,7 @@ class Rig:
         self._executor.add_node(self.node)
         self._exits.callback(self._executor.shutdown)
 
-    def __enter__(self) -> Rig:
+    def __enter__(self) -> Harness:
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.dfnet import box_head
 from rgbt_tracker_ros.dfnet.network import STRIDE, Network
-from rgbt_tracker_ros.dfnet.paper_network import PaperNetwork
+from rgbt_tracker_ros.dfnet.paper.network import PaperNetwork
 from rgbt_tracker_ros.dfnet.sampling import OFFLINE_NEGATIVES, OFFLINE_POSITIVES
-from rgbt_tracker_ros.dfnet.training.visits import Visit
-from rgbt_tracker_ros.geometry import iou
+from rgbt_tracker_ros.training.episodes import Episode
 
 WEIGHTS = {"class": 1.0, "instance": 0.1, "filter": 1.0, "box": 2.0, "attention": 0.5}
 ROUGH_BOXES = 2  # for each view
@@ -29,13 +29,13 @@ class Objective(nn.Module):
         self.branches = nn.Parameter(torch.zeros(domains, 2, network.head.fc6.in_features))
 
     def forward(
-        self, rng: np.random.Generator, visits: Sequence[Visit], domains: Sequence[int] | None
+        self, rng: np.random.Generator, episodes: Sequence[Episode], domains: Sequence[int] | None
     ) -> dict[str, Tensor]:
-        """Losses, named as in WEIGHTS, and scores. Held-out visits have no `domains`, and no dropout."""
-        views = len(visits[0].boxes)
-        patches = self._tensor(np.concatenate([visit.patches for visit in visits]))
-        boxes = np.concatenate([visit.boxes for visit in visits])
-        present = np.repeat([visit.present for visit in visits], views, 0)
+        """Losses, named as in WEIGHTS, and scores. Held-out episodes have no `domains`, and no dropout."""
+        views = len(episodes[0].boxes)
+        patches = self._tensor(np.concatenate([episode.patches for episode in episodes]))
+        boxes = np.concatenate([episode.boxes for episode in episodes])
+        present = np.repeat([episode.present for episode in episodes], views, 0)
         if isinstance(self.network, PaperNetwork) and self.network.streams == 1:
             patches[self._tensor(~present)], present = 128, np.ones_like(present)
         rows = [self._tensor(np.flatnonzero(column)) for column in present.T]
@@ -50,7 +50,7 @@ class Objective(nn.Module):
         if isinstance(self.network, Network):
             maps, mixes, outlines = (torch.cat(parts) for parts in zip(*described.values(), strict=True))
             truth = np.concatenate([boxes[column] for column in present.T])
-            severity = np.concatenate([visit.severity for visit in visits]).T[present.T]
+            severity = np.concatenate([episode.severity for episode in episodes]).T[present.T]
             # Each view is searched with what the view before it showed of the same target and camera.
             partners = np.roll(np.arange(len(maps)).reshape(-1, views), 1, 1).ravel()
             figures |= _filter(maps, self._tensor(truth), self._tensor(partners))

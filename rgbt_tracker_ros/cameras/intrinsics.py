@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True)
-class Lens:
+class Intrinsics:
     """Focal lengths and principal point as shares of the image's sides, so they survive a resize."""
 
     focal: tuple[float, float]
@@ -21,7 +21,7 @@ class Lens:
     fisheye: bool = False
 
     @classmethod
-    def from_message(cls, info: Any) -> Lens | None:
+    def from_message(cls, info: Any) -> Intrinsics | None:
         """None for an uncalibrated camera. Binning scales both sides alike, so only the ROI matters."""
         # ROS 1 bags spell the fields in capitals.
         k, d = ([float(v) for v in getattr(info, n if hasattr(info, n) else n.upper())] for n in "kd")

@@ -11,19 +11,19 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.view import View
-from rgbt_tracker_ros.dfnet.training.figures import Figure
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.recordings import Images, Labels, Recording, find_sequences, open_recording
 from rgbt_tracker_ros.recordings.folders import ImageFolders
 from rgbt_tracker_ros.recordings.labels import table_boxes
 from rgbt_tracker_ros.recordings.tables import read_table
+from rgbt_tracker_ros.training.figures import Figure
 
-NEARBY_LABELS = 50  # views of one visit lie within this many labelled frames of each other
+NEARBY_LABELS = 50  # views of one episode lie within this many labelled frames of each other
 NEW_BACKGROUND = 0.3  # the chance that a generated target has moved to another still
 HELD_OUT = 0.05  # of the recordings and stills
 
 
-class Shot(NamedTuple):
+class Example(NamedTuple):
     """Both cameras' pictures, the target's box in each, and the figure to draw there if it is generated."""
 
     views: tuple[View | None, View | None]
@@ -33,7 +33,7 @@ class Shot(NamedTuple):
 
 
 class Domain(Protocol):
-    def shots(self, rng: np.random.Generator, count: int) -> list[Shot]: ...
+    def shots(self, rng: np.random.Generator, count: int) -> list[Example]: ...
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ class SequenceTarget:
     recording: Recording
     labels: Labels  # where the target is present
 
-    def shots(self, rng: np.random.Generator, count: int) -> list[Shot]:
+    def shots(self, rng: np.random.Generator, count: int) -> list[Example]:
         rows = np.arange(len(self.labels.keys))
         nearby = rows[abs(rows - rng.choice(rows)) <= NEARBY_LABELS]
         shots = []
         for row in rng.choice(nearby, count, replace=len(nearby) < count):
             visible, thermal = self.labels.boxes[row, [0, -1]]
             boxes = Box(*visible), Box(*(thermal if (thermal[2:] > 0).all() else visible))
-            shots.append(Shot(_views(next(self.recording.frames(int(self.labels.keys[row])))), boxes))
+            shots.append(Example(_views(next(self.recording.frames(int(self.labels.keys[row])))), boxes))
         return shots
 
 
@@ -61,10 +61,10 @@ class StillTarget:
     box: Box | None
     seed: int = 0
 
-    def shots(self, rng: np.random.Generator, count: int) -> list[Shot]:
+    def shots(self, rng: np.random.Generator, count: int) -> list[Example]:
         views = _views(self.stills[self.number])
         return [
-            Shot(
+            Example(
                 views,
                 [self.box or _anywhere(np.random.default_rng(self.seed), views)] * 2,
                 None,
@@ -78,7 +78,7 @@ class GeneratedTarget:
     backgrounds: Sequence[tuple[ImageFolders, int]]
     seed: int
 
-    def shots(self, rng: np.random.Generator, count: int) -> list[Shot]:
+    def shots(self, rng: np.random.Generator, count: int) -> list[Example]:
         figure, shots = Figure(self.seed), []
         for index in range(count):
             if index == 0 or rng.random() < NEW_BACKGROUND:
@@ -86,7 +86,7 @@ class GeneratedTarget:
                 visible, thermal = _views(stills[number])
                 views = visible or thermal, thermal
                 box = _anywhere(rng, views, (0.0, 0.01))
-            shots.append(Shot(views, [box.moved(rng.normal(0, 0.5, 2) * box.size)] * 2, figure))
+            shots.append(Example(views, [box.moved(rng.normal(0, 0.5, 2) * box.size)] * 2, figure))
         return shots
 
 

@@ -1,4 +1,4 @@
-"""A visit to a domain: a few views of its target as patches, with distractors and camera faults."""
+"""A training episode: a few views of one target as patches, with distractors and camera faults."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.dfnet.training.domains import Domain, Shot
-from rgbt_tracker_ros.dfnet.training.faults import FAULTS, degrade, made_up_thermal, smooth_noise
-from rgbt_tracker_ros.dfnet.training.figures import Figure, paste
-from rgbt_tracker_ros.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.training.domains import Domain, Example
+from rgbt_tracker_ros.training.faults import FAULTS, degrade, made_up_thermal, smooth_noise
+from rgbt_tracker_ros.training.figures import Figure, paste
 
-FAULTY, FROZEN, ABSENT = 0.4, 0.02, 0.1  # shares of the visits in which one camera is so
+FAULTY, FROZEN, ABSENT = 0.4, 0.02, 0.1  # shares of the episodes in which one camera is so
 DISTANT = 0.2  # the share whose target is so small that its patch is an enlargement
 
 
@@ -22,20 +22,20 @@ class Framing:
     patch_side: int
     target_side: float  # the root of the target's area in the patch
     keeps_aspect: tuple[float, float]  # the range of the power on the target's aspect ratio; 0 is square
-    size_error: tuple[float, float] = (0.06, 0.06)  # the range of a visit's deviation of the log size
-    shrunk: float = 0.0  # the share of visits with a view of a far smaller target
-    looseness: float = 0.0  # the most by which a visit's box edges deviate from the outline, in box sides
+    size_error: tuple[float, float] = (0.06, 0.06)  # the range of an episode's deviation of the log size
+    shrunk: float = 0.0  # the share of episodes with a view of a far smaller target
+    looseness: float = 0.0  # the most by which an episode's box edges deviate from the outline, in box sides
 
 
 @dataclass(frozen=True)
-class Visit:
+class Episode:
     patches: np.ndarray  # (views, 2, side, side, 3) RGB
     boxes: np.ndarray  # (views, 4)
     present: np.ndarray  # (2,)
     severity: np.ndarray  # (views, 2), of each camera's fault
 
 
-def visit(rng: np.random.Generator, domain: Domain, framing: Framing) -> Visit:
+def episode(rng: np.random.Generator, domain: Domain, framing: Framing) -> Episode:
     shots = domain.shots(rng, framing.views)
     present = np.array([shots[0].views[0] is not None, True])
     if present.all() and rng.random() < ABSENT:
@@ -67,7 +67,7 @@ def visit(rng: np.random.Generator, domain: Domain, framing: Framing) -> Visit:
         places = _redrawn(rng, places, rng.uniform(0, framing.looseness))
     if rng.random() < 0.5:
         patches, places[:, 0] = patches[:, :, :, ::-1], framing.patch_side - places[:, 0] - places[:, 2]
-    return Visit(np.ascontiguousarray(patches), places, present, severity)
+    return Episode(np.ascontiguousarray(patches), places, present, severity)
 
 
 def _redrawn(rng: np.random.Generator, boxes: np.ndarray, deviation: float) -> np.ndarray:
@@ -83,7 +83,7 @@ def _redrawn(rng: np.random.Generator, boxes: np.ndarray, deviation: float) -> n
 
 def _scene(
     rng: np.random.Generator,
-    shot: Shot,
+    shot: Example,
     zoom: np.ndarray,
     others: list[Figure],
     framing: Framing,
@@ -136,7 +136,7 @@ def _bent(rng: np.random.Generator, scene: np.ndarray, box: Box, amount: float) 
     return warped, Box(*start, *np.maximum(end - start, box.size / 2))
 
 
-def _background(rng: np.random.Generator, shot: Shot, place: Box, side: int) -> np.ndarray:
+def _background(rng: np.random.Generator, shot: Example, place: Box, side: int) -> np.ndarray:
     """The cameras' own pixels, slightly turned, with each camera's box at `place`."""
     angle = rng.normal(0, 0.05 if shot.is_object else 0.12)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

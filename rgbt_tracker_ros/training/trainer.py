@@ -17,17 +17,17 @@ from torch import distributed
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
-from rgbt_tracker_ros.dfnet import paper_network
+from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.dfnet.device import choose_device, seeded
 from rgbt_tracker_ros.dfnet.layers import START_TEMPERATURE, DynamicFusion
 from rgbt_tracker_ros.dfnet.network import Network
+from rgbt_tracker_ros.dfnet.paper.network import TARGET_SIDE, PaperNetwork
 from rgbt_tracker_ros.dfnet.resnet import HUB_MODEL
-from rgbt_tracker_ros.dfnet.training.domains import Domain
-from rgbt_tracker_ros.dfnet.training.losses import WEIGHTS, Objective
-from rgbt_tracker_ros.dfnet.training.settings import TrainingSettings
-from rgbt_tracker_ros.dfnet.training.visits import Framing, Visit, visit
 from rgbt_tracker_ros.dfnet.weights import load_weights, reading, save_weights
-from rgbt_tracker_ros.files import atomic_path
+from rgbt_tracker_ros.training.domains import Domain
+from rgbt_tracker_ros.training.episodes import Episode, Framing, episode
+from rgbt_tracker_ros.training.losses import WEIGHTS, Objective
+from rgbt_tracker_ros.training.settings import TrainingSettings
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_INTERVAL = 30.0  # s
@@ -41,8 +41,8 @@ GRADIENT_LIMIT = 10.0
 class Recipe:
     framing: Framing
     samples: tuple[int, int]  # positives and negatives in each view
-    batch: int  # visits for each step
-    together: int  # visits for each forward pass
+    batch: int  # episodes for each step
+    together: int  # episodes for each forward pass
     rate: float
     optimiser: Callable[..., torch.optim.Optimizer]
     schedule: Callable[[float], float]  # the factor on the rate, at this share of the run
@@ -65,7 +65,7 @@ RECIPES = {
         slow=r"layers\.[01]\.(shared|private)",
     ),
     "dfnet-paper": Recipe(
-        Framing(8, 371, paper_network.TARGET_SIDE, (0.0, 0.0)),
+        Framing(8, 371, TARGET_SIDE, (0.0, 0.0)),
         samples=(64, 196),
         batch=50,
         together=1,
@@ -78,29 +78,29 @@ RECIPES = {
 
 
 class Steps(Dataset):
-    """One process's visits for each step. An epoch visits every domain once, in random order."""
+    """One process's episodes for each step. An epoch has one of every domain, in random order."""
 
     def __init__(
         self, domains: Sequence[Domain], framing: Framing, batch: int, seed: int, share: slice
     ) -> None:
         self.domains, self.framing, self.batch, self.seed, self.share = domains, framing, batch, seed, share
 
-    def __getitem__(self, step: int) -> list[tuple[int, Visit]]:
-        visits = []
+    def __getitem__(self, step: int) -> list[tuple[int, Episode]]:
+        episodes = []
         for number in range(step * self.batch, (step + 1) * self.batch)[self.share]:
             epoch, place = divmod(number, len(self.domains))
             index = int(np.random.default_rng([self.seed, 0, epoch]).permutation(len(self.domains))[place])
-            visits.append(
+            episodes.append(
                 (
                     index,
-                    visit(np.random.default_rng([self.seed, 1, number]), self.domains[index], self.framing),
+                    episode(np.random.default_rng([self.seed, 1, number]), self.domains[index], self.framing),
                 )
             )
-        return visits
+        return episodes
 
 
 class Trainer:
-    """Under torchrun, each process takes a share of every step's visits, and the first one writes."""
+    """Under torchrun, each process takes a share of every step's episodes, and the first one writes."""
 
     def __init__(
         self, settings: TrainingSettings, domains: Sequence[Domain], held_out: Sequence[Domain], output: Path
@@ -113,7 +113,9 @@ class Trainer:
             self._device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         batch = settings.batch or self._recipe.batch
         if batch < self._processes:
-            raise ValueError(f"--batch is {batch}, too few visits for {self._processes} processes; raise it")
+            raise ValueError(
+                f"--batch is {batch}, too few episodes for {self._processes} processes; raise it"
+            )
         self._steps = Steps(
             domains, self._recipe.framing, batch, settings.seed, slice(self._rank, None, self._processes)
         )
@@ -137,12 +139,12 @@ class Trainer:
         first, network = self._resume(), self._objective.network
         if isinstance(network, Network) and self._settings.start_from == "imagenet" and not first:
             rng, domains = np.random.default_rng([self._settings.seed, 4]), self._steps.domains
-            visits = [
-                visit(rng, domains[i], self._recipe.framing)
+            episodes = [
+                episode(rng, domains[i], self._recipe.framing)
                 for i in rng.integers(len(domains), size=COMPONENT_VISITS)
             ]
             network.backbone.start_from_components(
-                torch.from_numpy(np.concatenate([v.patches[0, v.present] for v in visits])).to(self._device)
+                torch.from_numpy(np.concatenate([v.patches[0, v.present] for v in episodes])).to(self._device)
             )
         if self._processes > 1:
             if self._device.type == "cuda":
@@ -163,8 +165,8 @@ class Trainer:
             loader, "training", self._last_step, initial=first, disable=self._rank > 0, mininterval=2
         )
         saved, recent = -math.inf, []
-        for step, visits in enumerate(progress, first):
-            recent.append(self._step(step, visits))
+        for step, episodes in enumerate(progress, first):
+            recent.append(self._step(step, episodes))
             epochs = [s * self._steps.batch // len(self._steps.domains) for s in (step, step + 1)]
             validates = epochs[0] != epochs[1] or step + 1 == self._last_step
             if self._rank == 0 and (validates or time.monotonic() - saved > CHECKPOINT_INTERVAL):
@@ -176,7 +178,7 @@ class Trainer:
         if self._rank == 0:
             save_weights(self._objective.network, self._output)
 
-    def _step(self, step: int, visits: list[tuple[int, Visit]]) -> dict[str, float]:
+    def _step(self, step: int, episodes: list[tuple[int, Episode]]) -> dict[str, float]:
         done = step / self._last_step
         for group in self._optimiser.param_groups:
             group["lr"] = self._rate * group["share"] * self._recipe.schedule(done)
@@ -185,14 +187,14 @@ class Trainer:
                 layer.temperature.clamp_(max=temperature(done * self._settings.epochs, self._settings.epochs))
         rng = np.random.default_rng([self._settings.seed, 2, step, self._rank])
         self._objective.train().zero_grad()
-        for start in range(0, len(visits), self._recipe.together):
-            domains, together = zip(*visits[start : start + self._recipe.together], strict=True)
+        for start in range(0, len(episodes), self._recipe.together):
+            domains, together = zip(*episodes[start : start + self._recipe.together], strict=True)
             figures = self._objective(rng, together, domains)
             share = len(together) / (1 if self._recipe.sums_visits else self._steps.batch)
             losses = [figures[name] * weight for name, weight in WEIGHTS.items() if name in figures]
             (share * torch.stack(losses).sum()).backward()
         for parameter in self._parameters:
-            if parameter.grad is None:  # a camera that these visits lack
+            if parameter.grad is None:  # a camera that these episodes lack
                 parameter.grad = torch.zeros_like(parameter)
             if self._processes > 1:
                 distributed.all_reduce(parameter.grad)
@@ -203,12 +205,12 @@ class Trainer:
 
     @torch.no_grad()
     def _validate(self) -> list[dict[str, float]]:
-        """The same visits each time, so that the figures compare."""
+        """The same episodes each time, so that the figures compare."""
         rng = np.random.default_rng([self._settings.seed, 3])
         self._objective.eval()
         results = []
         for index in rng.permutation(len(self._held_out))[:VALIDATION_VISITS]:
-            figures = self._objective(rng, [visit(rng, self._held_out[index], self._recipe.framing)], None)
+            figures = self._objective(rng, [episode(rng, self._held_out[index], self._recipe.framing)], None)
             results.append({name: figure.item() for name, figure in figures.items()})
         return results
 
@@ -251,12 +253,12 @@ def temperature(epoch: float, epochs: float) -> float:
     return max(START_TEMPERATURE - epoch * max((START_TEMPERATURE - 1) / (epochs / 4), 1), 1)
 
 
-def _first_network(settings: TrainingSettings) -> Network | paper_network.PaperNetwork:
+def _first_network(settings: TrainingSettings) -> Network | PaperNetwork:
     with seeded(settings.seed):
         network = (
             Network(settings.dynamic_layers)
             if settings.tracker == "dfnet"
-            else paper_network.PaperNetwork(settings.fusion, settings.dynamic_layers)
+            else PaperNetwork(settings.fusion, settings.dynamic_layers)
         )
     if settings.start_from == "imagenet" and isinstance(network, Network):
         from huggingface_hub import hf_hub_download

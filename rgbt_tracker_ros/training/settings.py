@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from rgbt_tracker_ros.core.settings import setting
 from rgbt_tracker_ros.dfnet.settings import FusionSettings, ModelSettings
-from rgbt_tracker_ros.settings import setting
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class TrainingSettings(FusionSettings, ModelSettings):
     start_from: str = setting("", "The weight file to start from; empty for the package's own, or imagenet.")
     epochs: float = setting(60.0, "How many times each target is visited.", low=1e-6, high=1e6)
     batch: int = setting(
-        0, "Visits for each step, over all processes; 0 for the tracker's own.", low=0, high=4096
+        0, "Episodes for each step, over all processes; 0 for the tracker's own.", low=0, high=4096
     )
     rate: float = setting(0.0, "The highest learning rate; 0 for the tracker's own.", low=0)
     figures: int = setting(0, "How many generated targets to add, drawn on the stills.", low=0, high=1e6)

@@ -1,0 +1,1 @@
+"""Geometry, results, settings, faults and the helpers that every other part uses."""

@@ -1,0 +1,1 @@
+"""The generated scene, and the harness that plays it to a node."""

@@ -1,0 +1,1 @@
+"""`dfnet-paper`: the algorithm as published."""
