@@ -35,7 +35,8 @@ def info(focal, size, centre=None, roi=(0, 0, 0, 0), d=(), model="plumb_bob"):
     x, y = centre or (size[0] / 2 - 0.5, size[1] / 2 - 0.5)
     region = SimpleNamespace(**dict(zip(("x_offset", "y_offset", "width", "height"), roi, strict=True)))
     k = [focal, 0, x, 0, focal, y, 0, 0, 1]
-    return SimpleNamespace(k=k, d=d, width=size[0], height=size[1], roi=region, distortion_model=model)
+    sensor = {"width": size[0], "height": size[1], "binning_x": 0, "binning_y": 0}
+    return SimpleNamespace(k=k, d=d, roi=region, distortion_model=model, **sensor)
 
 
 @pytest.fixture(scope="module")

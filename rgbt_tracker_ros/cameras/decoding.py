@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -29,8 +29,18 @@ _SEMIPLANAR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
 _DEPTH_HEADER = 12  # bytes that compressed_depth_image_transport puts before the PNG
 
 
+class Unreadable(NamedTuple):
+    """Stands in for a picture that was sent and cannot be had, so that its camera counts as present."""
+
+    header: Any
+    fault: str
+    data: bytes = b""
+
+
 def decode(message: Any) -> np.ndarray:
     """A message's picture, as a view of its data where possible. An array passes through."""
+    if isinstance(message, Unreadable):
+        raise ValueError(message.fault)
     if isinstance(message, np.ndarray) or not hasattr(message, "data"):
         return as_image(message)
     try:
