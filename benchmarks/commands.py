@@ -37,7 +37,7 @@ def measure(case, trackers, folder):
         write_frames(write, (Images(number, number / RATE, *pair[:2]) for number, pair in scene))
     began = time.perf_counter()
     for _ in range(FRAMES):
-        draw(*images, None)
+        draw(*images, {})
     drawing = 1e3 * (time.perf_counter() - began) / FRAMES
     calibration = seconds("calibrate", bag, "--output", f"{folder}/calibration.json")
     print("{}x{}, {} px:".format(*case), f"drawing {drawing:.1f} ms, calibrate {calibration:.1f} s")

@@ -1,6 +1,8 @@
-"""Both cameras' pictures side by side, with the box, the state and the fusion weights."""
+"""Both cameras' pictures side by side, with each target's box, the state and the fusion weights."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
@@ -13,6 +15,7 @@ Colour = tuple[int, int, int]  # BGR
 STATE_COLOURS = {State.TRACKING: (90, 220, 70), State.COASTING: (40, 190, 255), State.LOST: (80, 80, 255)}
 TEXT, BACKGROUND, TROUGH = (240, 240, 240), (28, 24, 22), (70, 64, 60)
 WEIGHT_COLOURS = (240, 180, 90), (60, 140, 250)
+FONT, FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.52
 FOOTER = 56  # pixels
 HEAT_PALETTE = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_INFERNO)
 
@@ -20,13 +23,19 @@ HEAT_PALETTE = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_IN
 def draw(
     visible: np.ndarray | None,
     thermal: np.ndarray | None,
-    result: Result | None,
+    results: Mapping[int, Result],
+    primary: int | None = None,
     *,
     caption: str = "",
     truth: Box | None = None,
     panel: tuple[int, int] = (640, 480),
 ) -> np.ndarray:
-    """A BGR picture, two panels wide, whose size never depends on the images. No result means idle."""
+    """A BGR picture, two panels wide, whose size never depends on the images. No results mean idle.
+
+    The footer describes the primary target, by default the first. Among several, its id is filled in.
+    """
+    primary = primary if primary in results else next(iter(results), None)
+    result = None if primary is None else results[primary]
     width, height = panel
     canvas = np.zeros((height + FOOTER, 2 * width, 3), np.uint8)
     cv2.rectangle(canvas, (0, height), (2 * width, height + FOOTER), BACKGROUND, cv2.FILLED)
@@ -39,9 +48,13 @@ def draw(
             picture = displayable(image, scale, heat=name == "thermal")
             if truth is not None and (name == "visible" or visible is None):
                 _outline(picture, truth, scale, TEXT, 1)
-            if result is not None:
-                box = result.thermal_box or result.box if name == "thermal" else result.box
-                _outline(picture, box, scale, STATE_COLOURS[result.state], 2)
+            for target in sorted(results, key=lambda target: target == primary):  # the primary lies on top
+                shown = results[target]
+                box = shown.thermal_box or shown.box if name == "thermal" else shown.box
+                colour = STATE_COLOURS[shown.state]
+                corner = _outline(picture, box, scale, colour, 2 if target == primary else 1)
+                if len(results) > 1:
+                    _tag(picture, str(target), corner, colour, filled=target == primary)
             y, x = (height - picture.shape[0]) // 2, left + (width - picture.shape[1]) // 2
             canvas[y : y + picture.shape[0], x : x + picture.shape[1]] = picture
         weight = 0.0 if result is None else getattr(result.weights, name)
@@ -53,6 +66,8 @@ def draw(
         _write(canvas, "IDLE", 10, height + 45)
     else:
         status = f"{result.state.name}  {result.confidence:.2f}  {result.reason}"
+        if len(results) > 1:
+            status = f"id {primary} of {len(results)} targets  {status}"
         _write(canvas[:, : width if caption else None], status, 10, height + 45, STATE_COLOURS[result.state])
     _write(canvas, caption, width + 10, height + 45)
     return canvas
@@ -76,11 +91,23 @@ def displayable(image: np.ndarray, scale: float, heat: bool) -> np.ndarray:
     return cv2.LUT(picture, HEAT_PALETTE.reshape(256, 1, 3)) if heat else picture
 
 
-def _outline(picture: np.ndarray, box: Box, scale: float, colour: Colour, thickness: int) -> None:
+def _outline(picture: np.ndarray, box: Box, scale: float, colour: Colour, thickness: int) -> tuple[int, int]:
+    """Returns the top-left corner as drawn."""
     corners = np.array([box.x, box.y, box.x + box.width, box.y + box.height]) * scale
     left, top, right, bottom = corners.clip(-1e4, 1e4).round().astype(int).tolist()
     cv2.rectangle(picture, (left, top), (right, bottom), colour, thickness)
+    return left, top
+
+
+def _tag(picture: np.ndarray, text: str, corner: tuple[int, int], colour: Colour, filled: bool) -> None:
+    """A label on a box's corner, kept inside the picture."""
+    (width, height), _ = cv2.getTextSize(text, FONT, FONT_SCALE, 1)
+    width, height = width + 5, height + 6
+    x = max(min(corner[0], picture.shape[1] - width), 0)
+    y = max(min(corner[1], picture.shape[0]), height)
+    cv2.rectangle(picture, (x, y - height), (x + width, y), colour if filled else BACKGROUND, cv2.FILLED)
+    _write(picture, text, x + 3, y - 3, BACKGROUND if filled else colour)
 
 
 def _write(canvas: np.ndarray, text: str, x: int, y: int, colour: Colour = TEXT) -> None:
-    cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.52, colour, 1, cv2.LINE_AA)
+    cv2.putText(canvas, text, (x, y), FONT, FONT_SCALE, colour, 1, cv2.LINE_AA)

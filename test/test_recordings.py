@@ -104,10 +104,20 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
 )
 def test_drawing_scales_the_box_and_leaves_the_images_alone(thermal):
     visible = np.zeros((240, 320, 3), np.uint8)
-    picture = draw(visible, thermal, Result(Box(50, 60, 20, 30), State.COASTING, 0.2, Weights(1, 0)))
-    assert picture.shape == draw(None, None, None).shape
+    picture = draw(visible, thermal, {1: Result(Box(50, 60, 20, 30), State.COASTING, 0.2, Weights(1, 0))})
+    assert picture.shape == draw(None, None, {}).shape
     assert tuple(picture[120, 110]) == STATE_COLOURS[State.COASTING]
     assert not visible.any()
+
+
+def test_drawing_shows_every_target_and_marks_the_primary():
+    visible = np.zeros((480, 640, 3), np.uint8)
+    results = {n: Result(Box(100 * n, 60, 40, 30), State.TRACKING, 1.0, Weights(1, 0)) for n in (1, 4)}
+    for primary, other in ((1, 4), (4, 1)):
+        green = (draw(visible, None, results, primary) == STATE_COLOURS[State.TRACKING]).all(2)
+        assert green[90, 120] and green[90, 420]
+        filled, plain = (green[45:58, 100 * n : 100 * n + 12].mean() for n in (primary, other))
+        assert filled > 0.5 > plain
 
 
 def test_the_demo_scene_takes_each_camera_away_in_turn():

@@ -39,9 +39,9 @@ def run(arguments: argparse.Namespace) -> None:
     with write_video(arguments.video, scene.rate) as append:
         played = _play(scene, count, labels.first[1], arguments.tracker, not arguments.no_ros)
         _print_figures(played, labels, scene.rate)
-        shown = None
+        shown: dict[int, Result] = {}
         for frame, (result, _) in zip(scene.frames(), played, strict=False):
-            shown = result or shown
+            shown = {1: result} if result else shown
             append(draw(frame.visible, frame.thermal, shown, caption=scene.caption(frame.stamp)))
     print(f"wrote {arguments.video}")
 

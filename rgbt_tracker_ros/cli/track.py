@@ -142,7 +142,9 @@ def _open_outputs(
     if arguments.video:
         add_picture = stack.enter_context(write_video(arguments.video, rate))
         writers.append(
-            lambda step: add_picture(draw(*step.output.images, step.result, caption=f"frame {step.number}"))
+            lambda step: add_picture(
+                draw(*step.output.images, {1: step.result}, caption=f"frame {step.number}")
+            )
         )
     if arguments.bag:
         from rgbt_tracker_ros.recordings.bag_writer import write_bag, write_outputs

@@ -140,7 +140,7 @@ def _picture_losses(steps: Iterable[Step], labels: Labels, losses: dict[int, byt
             )
             if held and overlap < SLIPPED:
                 picture = draw(
-                    *step.output.images, step.result, truth=Box(*labels.boxes[row, 0]), panel=(360, 270)
+                    *step.output.images, {1: step.result}, truth=Box(*labels.boxes[row, 0]), panel=(360, 270)
                 )
                 losses[step.number] = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 75])[
                     1

@@ -149,7 +149,11 @@ class Outputs:
         wanted = list(filter(self._wanted, forms))
         if wanted:
             self._next_drawing = now + round(0.9 * SECOND / self.settings.debug_rate)  # allows for jitter
-            picture = draw(*output.images, output.result, caption=f"id {output.id}" if output.id else "")
+            picture = draw(
+                *output.images,
+                {output.id: output.result} if output.result else {},
+                caption=f"id {output.id}" if output.id else "",
+            )
             for name in wanted:
                 self._publishers[name].publish(forms[name](header, picture))
 
