@@ -25,7 +25,7 @@ from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.demo.harness import Harness
 from rgbt_tracker_ros.demo.scene import DemoScene
 from rgbt_tracker_ros.messages import read_box
-from rgbt_tracker_ros.nodes.outputs import image_message, messages
+from rgbt_tracker_ros.nodes.outputs import messages
 
 RATE = 30
 PERIOD = SECOND // RATE
@@ -136,11 +136,10 @@ class Chaos:
                 1 if camera.fault == "black" else 256, size=image.shape, dtype=image.dtype
             )
         header = messages.header(0 if camera.fault == "unstamped" else self.time + camera.clock, name)
-        message = image_message(header, image)
+        message = messages.image(header, image)
         if camera.fault == "NaN":
             floats = np.where(image % 5 == 0, self.pick(np.nan, np.inf, -3e38), image).astype(np.float32)
-            message = image_message(header, floats)
-            message.encoding = "32FC3" if floats.ndim == 3 else "32FC1"
+            message = messages.image(header, floats)
         if camera.fault == "malformed":
             field = self.pick("width", "height", "step", "encoding")
             sizes, encodings = (

@@ -19,7 +19,7 @@ from rgbt_tracker_ros.srv import InitTarget
 from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
 from rgbt_tracker_ros.demo.harness import Harness, figures
 from rgbt_tracker_ros.demo.scene import DemoScene
-from rgbt_tracker_ros.nodes.outputs import image_message, messages
+from rgbt_tracker_ros.nodes.outputs import messages
 
 # name: visible size, thermal size, rate in Hz
 CASES = {
@@ -36,7 +36,10 @@ def clip(sizes):
     """A second of the demo scene, to play back and forth, and the target's first box."""
     scene, header = DemoScene(), messages.header(0)
     frames = [
-        [image_message(header, cv2.resize(image, size)) for image, size in zip(frame[2:], sizes, strict=True)]
+        [
+            messages.image(header, cv2.resize(image, size))
+            for image, size in zip(frame[2:], sizes, strict=True)
+        ]
         for frame in itertools.islice(scene.frames(), 30)
     ]
     scale = np.divide(sizes[0], scene[0].visible.shape[1::-1])

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import cv2
+import numpy as np
 
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import LayerWeights, Result, State, Weights
@@ -12,6 +15,8 @@ from rgbt_tracker_ros.pipeline import Detection
 
 IDLE = 0  # Target.state when there is no Result
 NO_BOX = Box(0, 0, 0, 0)
+ENCODINGS = {("uint8", 2): "mono8", ("uint8", 3): "bgr8", ("uint16", 2): "mono16", ("uint16", 3): "bgr16"}
+ENCODINGS |= {("float32", 2): "32FC1", ("float32", 3): "32FC3"}
 
 
 def definitions() -> dict[str, str]:
@@ -34,6 +39,23 @@ class Messages:
         stamp = self._class("builtin_interfaces/msg/Time")(sec=sec, nanosec=nanosec)
         return self._class("std_msgs/msg/Header")(stamp=stamp, frame_id=frame_id)
 
+    def image(self, header: Any, image: np.ndarray) -> Any:
+        """An Image of a grey or BGR array. Numbers that are not 8-bit or 16-bit unsigned go as floats."""
+        if (image.dtype.name, image.ndim) not in ENCODINGS:
+            image = image.astype(np.float32)
+        height, width = image.shape[:2]
+        encoding = ENCODINGS[image.dtype.name, image.ndim]
+        message = self._class("sensor_msgs/msg/Image")(
+            header=header, height=height, width=width, encoding=encoding, step=image[0].nbytes
+        )
+        return _with_data(message, image)
+
+    def compressed_image(self, header: Any, image: np.ndarray) -> Any:
+        """A CompressedImage: JPEG, or PNG for 16 bits."""
+        codec = "jpeg" if image.dtype == np.uint8 else "png"
+        message = self._class("sensor_msgs/msg/CompressedImage")(header=header, format=codec)
+        return _with_data(message, cv2.imencode(f".{codec}", image)[1])
+
     def box(self, box: Iterable[float]) -> Any:
         return self._floats("rgbt_tracker_ros/msg/Box", Box._fields, box)
 
@@ -52,6 +74,10 @@ class Messages:
             ),
         )
 
+    def targets(self, header: Any, results: Mapping[int, Result]) -> Any:
+        targets = [self.target(header, target_id, result) for target_id, result in results.items()]
+        return self._class("rgbt_tracker_ros/msg/TargetArray")(header=header, targets=targets)
+
     def fusion_weights(self, header: Any, weights: Weights) -> Any:
         return self._class("rgbt_tracker_ros/msg/FusionWeights")(
             header=header,
@@ -60,10 +86,12 @@ class Messages:
             layers=[self._floats("rgbt_tracker_ros/msg/LayerWeights", "abcd", mix) for mix in weights.layers],
         )
 
-    def detections(self, header: Any, target_id: int, result: Result | None) -> Any:
-        """A Detection2DArray, empty unless there is a box to steer by."""
+    def detections(self, header: Any, results: Mapping[int, Result]) -> Any:
+        """A Detection2DArray of the targets that have a box to steer by."""
         array = self._class("vision_msgs/msg/Detection2DArray")(header=header)
-        if result and result.state != State.LOST:
+        for target_id, result in results.items():
+            if result.state == State.LOST:
+                continue
             detection = self._class("vision_msgs/msg/Detection2D")(header=header, id=str(target_id))
             box = detection.bbox
             box.center.position.x, box.center.position.y = result.box.centre.tolist()
@@ -87,6 +115,15 @@ class Messages:
 
     def _floats(self, name: str, fields: Iterable[str], values: Iterable[float]) -> Any:
         return self._class(name)(**dict(zip(fields, map(float, values), strict=True)))
+
+
+def _with_data(message: Any, array: np.ndarray) -> Any:
+    data = np.ascontiguousarray(array).view(np.uint8).ravel()
+    if isinstance(message.data, np.ndarray):  # rosbags
+        message.data = data
+    else:
+        message.data.frombytes(data.data)  # assigning would make rclpy check byte by byte
+    return message
 
 
 def read_box(box: Any) -> Box:

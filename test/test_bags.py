@@ -16,7 +16,7 @@ from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.recordings import open_recording
 from rgbt_tracker_ros.recordings.bag_topics import choose_topics
 from rgbt_tracker_ros.recordings.bag_types import CAMERA_INFO, COMPRESSED_IMAGE, message_class
-from rgbt_tracker_ros.recordings.bag_writer import image_message, messages, write_bag, write_frames
+from rgbt_tracker_ros.recordings.bag_writer import messages, write_bag, write_frames
 from rgbt_tracker_ros.recordings.layouts import open_bag
 from rgbt_tracker_ros.recordings.replay import Start, replay
 
@@ -93,7 +93,7 @@ def test_a_robots_bag_with_compressed_colour_slow_thermal_and_a_broken_image(tmp
             write("/a/camera_info", message_class(CAMERA_INFO)(width=160, height=120, k=k), time)
             write("/a/image/compressed", jpeg, time + 9_000_000)
             if number % 3 == 0:
-                write("/b/image", image_message(header, thermal.astype(np.uint16) + 29_000), time + 1)
+                write("/b/image", messages.image(header, thermal.astype(np.uint16) + 29_000), time + 1)
     steps = list(
         replay(open_recording(tmp_path / "bag"), create_tracker(), PipelineSettings(), Start(truth(2), 2))
     )
@@ -172,7 +172,7 @@ def test_a_live_run_is_scored_with_its_latency_and_dropped_frames(made, tmp_path
         for number, stamp, visible, _ in frames(first_stamp=1):
             header = messages.header(round(stamp * SECOND))
             arrival = round(stamp * SECOND) + recorder_clock
-            write("/visible/image_raw", image_message(header, visible), arrival)
+            write("/visible/image_raw", messages.image(header, visible), arrival)
             if number != 5:
                 result = Result(truth(number), State.TRACKING, 1, Weights(1, 0))
                 write("/uav/rgbt_tracker/target", messages.target(header, 1, result), arrival + 7_000_000)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from rgbt_tracker_ros import Box, Result, State, Weights
+from rgbt_tracker_ros.cameras.decoding import decode
 from rgbt_tracker_ros.core.result import LayerWeights
 from rgbt_tracker_ros.messages import IDLE, Messages, read_result
 
@@ -52,3 +53,19 @@ def test_the_states_have_the_numbers_of_the_message(wire):
     target = messages.target(messages.header(0), 0, None)
     assert target.IDLE == IDLE
     assert [getattr(target, state.name) for state in State] == list(State)
+
+
+def test_every_target_is_in_the_array_in_order(wire):
+    messages, carry = wire
+    results = {3: RESULT, np.int64(8): RESULT.as_lost("gone")}
+    array = carry(messages.targets(messages.header(5, "eye"), results))
+    assert [(target.id, target.state) for target in array.targets] == [(3, State.COASTING), (8, State.LOST)]
+    assert all(target.header == array.header for target in array.targets)
+
+
+@pytest.mark.parametrize("shape", [(20, 33), (20, 33, 3)])
+@pytest.mark.parametrize("kind", ["u1", "u2", "f4", "i2", "f8"])
+def test_an_image_survives_the_wire(wire, shape, kind):
+    messages, carry = wire
+    image = np.random.default_rng(0).integers(0, 256, shape).astype(kind)[:, ::-1]
+    np.testing.assert_array_equal(decode(carry(messages.image(messages.header(0), image))), image)

@@ -15,7 +15,7 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from rgbt_tracker_ros.cameras.stream import SECOND
 from rgbt_tracker_ros.demo.harness import figures
-from rgbt_tracker_ros.nodes.outputs import compressed_message, messages
+from rgbt_tracker_ros.nodes.outputs import messages
 
 
 def small(rig, frame):
@@ -113,7 +113,7 @@ def test_compressed_topics_are_found_and_camera_info_follows_a_remapped_image(ri
     def send(frame):
         visible, thermal = rig.images(frame)
         for publisher, image in zip(publishers, (visible, thermal.astype(np.uint16) + 7900), strict=True):
-            publisher.publish(compressed_message(messages.header(stamp(frame)), image))
+            publisher.publish(messages.compressed_image(messages.header(stamp(frame)), image))
 
     rig.stream(range(20), send)
     assert overlap(rig.target_at(stamp(19)), walk(19)) > 0.7

@@ -12,7 +12,7 @@ from rgbt_tracker_ros.msg import Target
 from scenes import walk
 from sensor_msgs.msg import CompressedImage
 
-from rgbt_tracker_ros.nodes.outputs import compressed_message, messages
+from rgbt_tracker_ros.nodes.outputs import messages
 
 SCALE = 1.5  # of a 640x480 image in the window as it opens
 
@@ -44,7 +44,7 @@ def test_a_drag_starts_a_track_on_the_frame_that_was_shown(screen, rig):
     rig.step(*range(10))
     x, y, width, height = (round(value * SCALE) for value in walk(0, 5))
     for _ in range(20):  # until the window has shown the picture
-        radio.publish(compressed_message(messages.header(stamp(0)), rig.images(0)[0]))
+        radio.publish(messages.compressed_image(messages.header(stamp(0)), rig.images(0)[0]))
         rig.spin(0.5)
         pointer("mousemove", 20, 20, "click", 1)
         pointer("mousemove", x + width, y + height, "mousedown", 1, "mousemove", x, y, "mouseup", 1)

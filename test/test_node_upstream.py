@@ -57,7 +57,7 @@ def test_detections_start_a_track_but_never_interrupt_one(rig):
         array = kind(header=messages.header(stamp(frame)))
         for box, label, score in found:
             result = Result(Box(*box), State.TRACKING, score, Weights(1, 0))
-            array.detections += messages.detections(array.header, 0, result).detections
+            array.detections += messages.detections(array.header, {0: result}).detections
             array.detections[-1].results[0].hypothesis.class_id = label
         detector.publish(array)
         rig.spin(0.3)

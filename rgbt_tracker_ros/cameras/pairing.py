@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE
 from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
-from rgbt_tracker_ros.cameras.stream import JUMP_AHEAD, JUMP_BACK, SECOND, Shot, Stream
+from rgbt_tracker_ros.cameras.stream import JUMP_AHEAD, JUMP_BACK, SECOND, Shot, Stream, Timeline
 from rgbt_tracker_ros.core.settings import setting
 
 QUEUE = 32  # stamps that a matcher keeps for each camera
@@ -102,7 +102,7 @@ class Pairer:
         self._thermal_leads = False
         self._since_thermal = 0  # visible frames
         self._last_lead: tuple[int, int] | None = None  # time, arrival
-        self._elapsed = 0
+        self._timeline = Timeline()
 
     @property
     def deadline(self) -> int | None:
@@ -234,11 +234,9 @@ class Pairer:
     def _pair(self, visible: Shot | None, thermal: Shot | None) -> Pair:
         lead = visible or thermal
         assert lead is not None
-        if self._last_lead is not None:
-            step, waited = lead.time - self._last_lead[0], lead.arrival - self._last_lead[1]
-            if not 0 < step <= waited + JUMP_AHEAD:
-                step = self.streams[THERMAL if visible is None else VISIBLE].period or SECOND // 30
-            self._elapsed += step
+        waited = lead.arrival - self._last_lead[1] if self._last_lead else 0
+        usual = self.streams[THERMAL if visible is None else VISIBLE].period or SECOND // 30
+        time = self._timeline.advance(lead.time, usual, waited + JUMP_AHEAD)
         self._last_lead = lead.time, lead.arrival
         self.count += 1
-        return Pair((visible, thermal), self.count - 1, self._elapsed / SECOND, self.intrinsics)
+        return Pair((visible, thermal), self.count - 1, time / SECOND, self.intrinsics)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,6 +18,24 @@ JUMP_AHEAD = 2 * SECOND  # by which stamps may outrun the arrival clock between 
 def stamp_of(time: Any) -> int:
     """A builtin_interfaces/Time in nanoseconds."""
     return int(time.sec) * SECOND + int(time.nanosec)
+
+
+class Timeline:
+    """Time that starts at 0 and always rises, whatever the stamps do. It is in the stamps' unit."""
+
+    def __init__(self) -> None:
+        self.now: float | None = None
+        self._stamp: float | None = None
+
+    def advance(self, stamp: float | None, usual: float, longest: float = math.inf) -> float:
+        """The next frame's time. A step that is unknown, backward or above `longest` counts as `usual`."""
+        step = 0 if stamp is None or self._stamp is None else stamp - self._stamp
+        self.now = 0 if self.now is None else self.now + (step if 0 < step <= longest else usual)
+        if stamp is not None:
+            self._stamp = stamp
+        elif self._stamp is not None:
+            self._stamp += usual
+        return self.now
 
 
 @dataclass(eq=False)

@@ -27,7 +27,7 @@ from sensor_msgs.msg import Image
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.stream import stamp_of
-from rgbt_tracker_ros.nodes.outputs import TOPICS, image_message, message_class, messages
+from rgbt_tracker_ros.nodes.outputs import TOPICS, message_class, messages
 from rgbt_tracker_ros.srv import InitTarget
 
 T = TypeVar("T")
@@ -150,7 +150,7 @@ class Harness:
         for camera, image, nanoseconds in zip(CAMERAS, (visible, thermal), stamps, strict=True):
             if image is not None:
                 self.cameras[camera].publish(
-                    image_message(messages.header(nanoseconds, f"{camera}_optical"), image)
+                    messages.image(messages.header(nanoseconds, f"{camera}_optical"), image)
                 )
 
     def target_at(self, stamp: int, timeout: float = 60) -> Any:

@@ -9,7 +9,6 @@ import math
 import time
 from typing import Any
 
-import cv2
 import numpy as np
 from rclpy.node import Node
 from rclpy.publisher import PublisherEventCallbacks
@@ -43,25 +42,6 @@ def message_class(name: str) -> Any:
 
 
 messages = Messages(message_class)
-
-
-def image_message(header: Any, image: np.ndarray) -> Any:
-    """A sensor_msgs/Image of a BGR, 8-bit or 16-bit array."""
-    encoding = "bgr8" if image.ndim == 3 else f"mono{8 * image.itemsize}"
-    height, width = image.shape[:2]
-    message = message_class("sensor_msgs/msg/Image")(
-        header=header, height=height, width=width, encoding=encoding, step=image.nbytes // height
-    )
-    message.data.frombytes(np.ascontiguousarray(image).data.cast("B"))  # assigning checks byte by byte
-    return message
-
-
-def compressed_message(header: Any, image: np.ndarray) -> Any:
-    """A sensor_msgs/CompressedImage: JPEG, or PNG for 16 bits."""
-    codec = "jpeg" if image.dtype == np.uint8 else "png"
-    message = message_class("sensor_msgs/msg/CompressedImage")(header=header, format=codec)
-    message.data.frombytes(cv2.imencode(f".{codec}", image)[1].tobytes())
-    return message
 
 
 class Outputs:
@@ -102,7 +82,9 @@ class Outputs:
                 self._frame_ids[camera] = shot.message.header.frame_id
         framed = messages.header(stamp_of(header.stamp), self._frame_ids[output.reference])
         if self._wanted("detections"):
-            self._publishers["detections"].publish(messages.detections(framed, output.id, result))
+            self._publishers["detections"].publish(
+                messages.detections(framed, {output.id: result} if result else {})
+            )
         if result and result.state != State.LOST:
             self._publish_geometry(framed, result.box, output)
         if published >= self._next_drawing:
@@ -145,7 +127,7 @@ class Outputs:
         return lens
 
     def _publish_picture(self, header: Any, output: Output, now: int) -> None:
-        forms = {"debug_image": image_message, "debug_image/compressed": compressed_message}
+        forms = {"debug_image": messages.image, "debug_image/compressed": messages.compressed_image}
         wanted = list(filter(self._wanted, forms))
         if wanted:
             self._next_drawing = now + round(0.9 * SECOND / self.settings.debug_rate)  # allows for jitter

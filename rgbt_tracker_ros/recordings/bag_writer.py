@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
@@ -16,13 +15,11 @@ from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.messages import Messages
-from rgbt_tracker_ros.recordings.bag_types import IMAGE, message_class, ros2_types
+from rgbt_tracker_ros.recordings.bag_types import message_class, ros2_types
 from rgbt_tracker_ros.recordings.labels import Labels
 from rgbt_tracker_ros.recordings.recording import Images
 from rgbt_tracker_ros.recordings.replay import Step
 
-ENCODINGS = {("uint8", 2): "mono8", ("uint8", 3): "bgr8", ("uint16", 2): "mono16", ("uint16", 3): "bgr16"}
-ENCODINGS |= {("float32", 2): "32FC1", ("float32", 3): "32FC3"}
 FIRST_STAMP = SECOND  # of a recording that starts at 0, which in ROS means "no stamp"
 
 Write = Callable[[str, Any, int], None]  # topic, message, receive time in nanoseconds
@@ -46,20 +43,6 @@ def write_bag(path: Path, storage: str = "sqlite3") -> Iterator[Write]:
         yield write
 
 
-def image_message(header: Any, image: np.ndarray) -> Any:
-    if (image.dtype.name, image.ndim) not in ENCODINGS:
-        image = image.astype(np.float32)
-    image = np.ascontiguousarray(image)
-    return message_class(IMAGE)(
-        header=header,
-        height=image.shape[0],
-        width=image.shape[1],
-        encoding=ENCODINGS[image.dtype.name, image.ndim],
-        step=image[0].nbytes,
-        data=image.view(np.uint8).ravel(),
-    )
-
-
 def write_frames(write: Write, frames: Iterable[Images], labels: Labels | None = None) -> None:
     """Images go on the topics that the nodes subscribe to, and labels on /labels."""
     offset = None
@@ -72,10 +55,10 @@ def write_frames(write: Write, frames: Iterable[Images], labels: Labels | None =
         for camera, image in zip(CAMERAS, (visible, thermal), strict=True):
             if image is not None:
                 headers.append(messages.header(time, f"{camera}_optical"))
-                write(f"/{camera}/image_raw", image_message(headers[-1], image), time)
+                write(f"/{camera}/image_raw", messages.image(headers[-1], image), time)
         if labels and headers and (row := labels.row_at(number, stamp)) is not None:
             label = Result(Box(*labels.boxes[row, 0]), State.TRACKING, 1.0, Weights(0, 0))
-            write("/labels", messages.detections(headers[0], 1, label if labels.present[row] else None), time)
+            write("/labels", messages.detections(headers[0], {1: label} if labels.present[row] else {}), time)
 
 
 def write_outputs(write: Write, step: Step) -> None:
@@ -85,4 +68,4 @@ def write_outputs(write: Write, step: Step) -> None:
     header = messages.header(pair.lead.stamp, source.frame_id if source else "")
     write("/rgbt_tracker/target", messages.target(header, track, result), pair.lead.arrival)
     write("/rgbt_tracker/fusion_weights", messages.fusion_weights(header, result.weights), pair.lead.arrival)
-    write("/rgbt_tracker/detections", messages.detections(header, track, result), pair.lead.arrival)
+    write("/rgbt_tracker/detections", messages.detections(header, {track: result}), pair.lead.arrival)
