@@ -77,9 +77,13 @@ def parameter_file():
         "  ros__parameters:",
         "    use_sim_time: false",
     ]
+    written = set()  # a node hands its `threads` on to its tracker
     for title, settings in sections().items():
         lines += ["", f"    # ---- {title} ----"]
         for name, setting in settings.items():
+            if name in written:
+                continue
+            written.add(name)
             notes = "; ".join(filter(None, [setting.unit, allowed(setting)]))
             text = f"{setting.effect} ({notes})" if notes else setting.effect
             lines += ["", *(f"    ## {line}" for line in textwrap.wrap(text, 100))]

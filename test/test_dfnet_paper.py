@@ -9,7 +9,7 @@ from rgbt_tracker_ros.core.geometry import Box, iou
 
 torch = pytest.importorskip("torch")
 
-from rgbt_tracker_ros.dfnet.device import Runtime, seeded
+from rgbt_tracker_ros.dfnet.device import Graphed, Runtime, seeded
 from rgbt_tracker_ros.dfnet.paper.algorithm import DfnetPaper, Schedule
 from rgbt_tracker_ros.dfnet.paper.network import PaperNetwork
 from rgbt_tracker_ros.dfnet.paper.scenes import SceneReader
@@ -55,8 +55,8 @@ def test_it_follows_a_target_and_updates_on_schedule(monkeypatch):
 
 
 @pytest.mark.parametrize("fusion", ["dynamic", "pixel"])
-@pytest.mark.parametrize("grain", [1, 96])
-def test_the_scene_is_the_published_crop_however_it_is_padded(fusion, grain):
+@pytest.mark.parametrize("padded", [False, True])
+def test_the_scene_is_the_published_crop_however_it_is_padded(fusion, padded, monkeypatch):
     with seeded(0):
         network = PaperNetwork(fusion).requires_grad_(False)
         for layer in network.layers if fusion == "dynamic" else ():
@@ -64,8 +64,10 @@ def test_the_scene_is_the_published_crop_however_it_is_padded(fusion, grain):
             layer.temperature.fill_(1)
     visible, thermal = Scene().render()
     target, scene = np.array([4.0, 200, 40, 60]), Box(-6.3, 185.5, 61.2, 88.8)  # partly outside the image
-    reader = SceneReader(Runtime(DfnetPaperSettings(device="cpu")), network)
-    reader.grain = grain
+    runtime = Runtime(DfnetPaperSettings(device="cpu"))
+    runtime.uses_graphs = padded
+    monkeypatch.setattr(Graphed, "__call__", Graphed.once)
+    reader = SceneReader(runtime, network)
     features = reader.read([View(visible), View(thermal)], (640, 480), target, target[None], scene)
 
     scale = 107 / target[2:]

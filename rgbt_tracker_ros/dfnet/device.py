@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import ctypes
 import logging
 import re
+import threading
+import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
 from rgbt_tracker_ros.dfnet.settings import NetworkSettings
 
 WARM_UP_RUNS = 3  # cuDNN and cuBLAS choose kernels and take workspace on first use, which no graph may hold
-MAX_GRAPHS = 12  # for each function; every graph keeps its own memory
+MAX_GRAPHS = 32  # for each function; further shapes run without a graph
 
 log = logging.getLogger(__name__)
+# MKL is linked into torch, where threadpoolctl cannot see it. It gives the count that it had. ARM has no MKL.
+_set_mkl_threads = getattr(ctypes.CDLL(torch._C.__file__), "MKL_Set_Num_Threads_Local", lambda count: count)
 
 
 def choose_device(name: str) -> torch.device:
@@ -68,18 +75,75 @@ def memory_errors() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        # cuBLAS, cuDNN and the CUDA runtime report it as a plain RuntimeError.
-        if not re.search("out of memory|ALLOC_FAILED|ALLOCATION_FAILED", str(error)):
+        # cuBLAS, cuDNN and the CUDA runtime report it as a plain RuntimeError. On a Jetson, torch fails
+        # an assertion while it asks NVML who holds the memory (pytorch/pytorch#185240).
+        if not re.search("out of memory|ALLOC_FAILED|ALLOCATION_FAILED|NVML_SUCCESS ==", str(error)):
             raise
         torch.cuda.empty_cache()
         raise MemoryError("the GPU is out of memory; free some, or set device to cpu") from error
 
 
+class Arena(NamedTuple):
+    """Where one tracker's graphs are recorded. They run one at a time, so they share their scratch memory."""
+
+    stream: torch.cuda.Stream
+    pool: Any
+
+
+class GraphStore:
+    """Every graph of this process. They are destroyed together, with the last tracker that uses graphs.
+
+    Destroying one frees the cuBLAS workspace that others still write to (pytorch/pytorch#193402).
+    """
+
+    lock = threading.RLock()  # torch records one graph at a time
+    _current: Callable[[], GraphStore | None] = staticmethod(lambda: None)
+
+    def __init__(self) -> None:
+        self.graphs: list[torch.cuda.CUDAGraph] = []
+        self._spare: dict[torch.device, list[Arena]] = defaultdict(list)
+
+    @classmethod
+    def shared(cls) -> GraphStore:
+        with cls.lock:
+            store = cls._current() or cls()
+            cls._current = weakref.ref(store)
+            return store
+
+    def lend_arena(self, runtime: Runtime) -> Arena:
+        """A dropped tracker's arena goes to the next, so that replacing trackers takes no more memory."""
+        with self.lock:
+            spare = self._spare[runtime.device]
+            arena = spare.pop() if spare else Arena(torch.cuda.Stream(), torch.cuda.graph_pool_handle())
+        weakref.finalize(runtime, spare.append, arena)
+        return arena
+
+
 class Runtime:
-    def __init__(self, settings: NetworkSettings) -> None:
+    """One tracker's device, precision, threads and graphs.
+
+    The default is one CPU thread: a team of threads meets after every operation, and on a busy computer
+    each meeting waits for the scheduler.
+    """
+
+    def __init__(self, settings: NetworkSettings, default_threads: int = 1) -> None:
         self.device = choose_device(settings.device)
         self.uses_graphs = self.device.type == "cuda" and settings.cuda_graphs
         self._half = self.device.type == "cuda" and settings.half_precision
+        self._threads = settings.threads or default_threads
+        self._openmp = ThreadpoolController().select(user_api="openmp")
+        self._store: GraphStore | None = None
+
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """Limits the calling thread alone; torch.set_num_threads would reach the program's other threads."""
+        torch.get_num_threads()  # a thread's first call sets its count, which would undo the limit
+        before = _set_mkl_threads(self._threads)
+        try:
+            with self._openmp.limit(limits=self._threads), torch.inference_mode(False), torch.no_grad():
+                yield
+        finally:
+            _set_mkl_threads(before)
 
     def place(self, network: nn.Module) -> None:
         """Only the backbone goes to float16: pooling and online learning need the precision."""
@@ -94,65 +158,79 @@ class Runtime:
         """Does not wait for the GPU. CUDA stages pageable memory at once, so the array may be reused."""
         return torch.as_tensor(value).to(self.device, non_blocking=True)
 
+    def record(self, work: Callable[[], Tensor]) -> tuple[torch.cuda.CUDAGraph, Tensor]:
+        """A graph of this work, and the tensor that each replay fills."""
+        with GraphStore.lock:
+            if self._store is None:
+                self._store = GraphStore.shared()
+                self._arena = self._store.lend_arena(self)
+            stream, pool = self._arena
+            stream.wait_stream(torch.cuda.current_stream())
+            try:
+                with torch.cuda.stream(stream):
+                    for _ in range(WARM_UP_RUNS):
+                        output = work()  # outside the pool, where no other graph overwrites it
+                graph = torch.cuda.CUDAGraph()
+                self._store.graphs.append(graph)  # even if its recording fails
+                # thread_local lets the process's other threads use the GPU meanwhile.
+                with torch.cuda.graph(graph, pool=pool, stream=stream, capture_error_mode="thread_local"):
+                    output.copy_(work())
+            finally:
+                torch.cuda.current_stream().wait_stream(stream)
+        return graph, output
+
 
 class Graph(NamedTuple):
     graph: torch.cuda.CUDAGraph
-    inputs: list[Tensor | None]
     output: Tensor
+    inputs: list[Tensor | None]
 
 
 class Graphed:
-    """A function of tensors, recorded once for each set of input shapes.
+    """A method that takes tensors, recorded once for each set of input shapes.
 
-    The function must not read values back to the host, and must keep its state in tensors that it
+    The method must not read values back to the host, and must keep its state in tensors that it
     changes in place. Those that it both reads and writes go in `state`, so that warm-up leaves no trace.
-    The output is only valid until the next call.
+    The output is only valid until the next call. Graphs outlive this object, so make one for each
+    tracker and not for each track.
     """
 
-    def __init__(
-        self, runtime: Runtime, function: Callable[..., Tensor], state: Sequence[Tensor] = ()
-    ) -> None:
-        self._runtime, self._function, self._state = runtime, function, state
+    def __init__(self, runtime: Runtime, method: Callable[..., Tensor], state: Sequence[Tensor] = ()) -> None:
+        self._runtime, self._state = runtime, state
+        self._method = weakref.WeakMethod(method)  # its object holds this one, and is freed without a cycle
         self._graphs: dict[tuple, Graph] = {}
 
-    @torch.inference_mode(False)
-    @torch.no_grad()
     def once(self, *values: np.ndarray | Tensor | None) -> Tensor:
-        """Call the function without recording it."""
-        return self._function(*(None if value is None else self._runtime.upload(value) for value in values))
+        """Call the method without recording it."""
+        with self._runtime.computing():
+            return self._run([None if value is None else self._runtime.upload(value) for value in values])
 
-    @torch.inference_mode(False)
-    @torch.no_grad()
     def __call__(self, *values: np.ndarray | Tensor | None) -> Tensor:
         if not self._runtime.uses_graphs:
             return self.once(*values)
         shapes = tuple(None if value is None else (tuple(value.shape), str(value.dtype)) for value in values)
-        with torch.cuda.device(self._runtime.device):
-            recorded = self._graphs.pop(shapes, None) or self._record(values)
-            self._graphs[shapes] = recorded  # now the most recently used
+        if shapes not in self._graphs and len(self._graphs) >= MAX_GRAPHS:
+            return self.once(*values)
+        with self._runtime.computing(), torch.cuda.device(self._runtime.device):
+            if shapes not in self._graphs:
+                self._graphs[shapes] = self._record(values)
+            recorded = self._graphs[shapes]
             for static, value in zip(recorded.inputs, values, strict=True):
                 if static is not None:
                     static.copy_(torch.as_tensor(value), non_blocking=True)
             recorded.graph.replay()
         return recorded.output
 
+    def _run(self, inputs: Sequence[Tensor | None]) -> Tensor:
+        method = self._method()
+        assert method is not None, "the method's object is gone"
+        return method(*inputs)
+
     def _record(self, values: Sequence[np.ndarray | Tensor | None]) -> Graph:
-        if len(self._graphs) >= MAX_GRAPHS:
-            torch.cuda.synchronize()
-            del self._graphs[next(iter(self._graphs))]
         inputs = [None if value is None else self._runtime.upload(value).clone() for value in values]
         before = [tensor.clone() for tensor in self._state]
-        stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-        stream.wait_stream(torch.cuda.current_stream())
         try:
-            with torch.cuda.stream(stream):
-                for _ in range(WARM_UP_RUNS):
-                    self._function(*inputs)
-            # thread_local lets the process's other threads use the GPU meanwhile.
-            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-                output = self._function(*inputs)
+            return Graph(*self._runtime.record(lambda: self._run(inputs)), inputs)
         finally:
-            torch.cuda.current_stream().wait_stream(stream)
             for tensor, value in zip(self._state, before, strict=True):
                 tensor.copy_(value)
-        return Graph(graph, inputs, output)

@@ -28,6 +28,12 @@ class NetworkSettings(ModelSettings):
     weights: str = setting("", "A weight file; empty for the package's own.")
     half_precision: bool = setting(True, "On a GPU, run the convolutions in float16.")
     cuda_graphs: bool = setting(True, "On a GPU, replay recorded kernels instead of launching each one.")
+    threads: int = setting(
+        0,
+        "The CPU threads that the network runs on; 0 means 1 for dfnet, and torch's count for dfnet-paper.",
+        low=0,
+        high=256,
+    )
 
 
 @dataclass(frozen=True)

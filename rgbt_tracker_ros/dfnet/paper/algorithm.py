@@ -55,7 +55,8 @@ class DfnetPaper:
     @memory_errors()
     @torch.inference_mode(False)
     def __init__(self, settings: DfnetPaperSettings, schedule: Schedule = Schedule()) -> None:
-        self._settings, self._schedule, self._runtime = settings, schedule, Runtime(settings)
+        self._settings, self._schedule = settings, schedule
+        self._runtime = Runtime(settings, torch.get_num_threads())  # its operations are long enough to share
         with seeded(settings.seed):
             self._network = PaperNetwork(settings.fusion, settings.dynamic_layers)
             load_weights(self._network, settings.weights)

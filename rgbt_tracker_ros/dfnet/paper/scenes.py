@@ -16,7 +16,9 @@ from rgbt_tracker_ros.dfnet.paper.network import RECEPTIVE_FIELD, TARGET_SIDE, P
 from rgbt_tracker_ros.dfnet.pooling import bin_weights
 
 MAX_SIDE = 1536  # of a crop; only targets some eight times as long as they are wide reach it
-GRAPH_GRAIN = 96  # px; with CUDA graphs, crops are padded to multiples of this so that shapes recur
+# With CUDA graphs, each side of a crop is padded to one of these. A square target's candidates fit the first
+# and its negatives the second; the third holds a standing person's. Larger crops run without a graph.
+GRAPH_SIDES = np.array([288, 480, 864])
 BOXES_AT_ONCE = 256
 
 
@@ -29,9 +31,8 @@ def scene_around(boxes: np.ndarray) -> Box:
 class SceneReader:
     def __init__(self, runtime: Runtime, network: PaperNetwork) -> None:
         self._runtime, self._network = runtime, network
-        self.grain = GRAPH_GRAIN if runtime.uses_graphs else 1
         self.mixes = runtime.zeros(2, len(network.layers), 2)  # of the scene last read
-        self._read = Graphed(runtime, self._read_on_device)
+        self._pool = Graphed(runtime, self._pool_on_device)
 
     def read(
         self,
@@ -48,50 +49,38 @@ class SceneReader:
         scale = jitter * TARGET_SIDE / target[2:]
         scene = Box.around(scene.centre, scene.size.clip((RECEPTIVE_FIELD + 1) / scale, MAX_SIDE / scale))
         extent = np.floor(scene.size * scale + 1e-6).astype(int)
-        padded = -(-extent // self.grain) * self.grain
+        recorded = recurs and self._runtime.uses_graphs and extent.max() <= GRAPH_SIDES[-1]
+        padded = GRAPH_SIDES[GRAPH_SIDES.searchsorted(extent)] if recorded else extent
 
         # Only the scene's pixels go to the device, and thinned if they are over twice as dense as the crop's.
         step = np.maximum(np.floor(1 / scale), 1)
         origin = np.floor(scene[:2]) - step
         counts = np.ceil(padded / scale / step).astype(int) + 4
-        counts = -(-counts // self.grain) * self.grain
         region = Box(*origin, *counts * step)
         pixels = [view.sample(region, tuple(counts.tolist())) if view else None for view in views]
         # The authors put pixel i at coordinate i, and leave everything outside the image at zero.
         start = (scene[:2] - origin - (step - 1) / 2) / step
         end = start + scene.size / step * padded / extent
         geometry = np.array([start, end, -origin / step, (image_size - origin) / step], np.float32)
-        arguments = (
-            geometry,
-            np.array([map_sides(side) for side in extent[::-1]]).T.copy() if self.grain > 1 else None,
-            ((boxes - (*scene[:2], 0, 0)) * np.tile(scale, 2)).astype(np.float32),
-            *(np.empty(side, np.uint8) for side in padded),  # only their lengths matter: they fix the shape
-            *(None if patch is None else patch.reshape(*patch.shape[:2], -1) for patch in pixels),
-        )
-        return self._read(*arguments) if recurs else self._read.once(*arguments)
+        with self._runtime.computing():
+            crops = [None if patch is None else self._crop(patch, geometry, padded) for patch in pixels]
+        in_crop = ((boxes - (*scene[:2], 0, 0)) * np.tile(scale, 2)).astype(np.float32)
+        if not recorded:
+            return self._pool.once(None, in_crop, *crops)
+        extents = np.array([map_sides(side) for side in extent[::-1]]).T.copy()
+        count = -(-len(boxes) // BOXES_AT_ONCE) * BOXES_AT_ONCE
+        return self._pool(extents, np.resize(in_crop, (count, 4)), *crops)[: len(boxes)]
 
-    def _read_on_device(
-        self,
-        geometry: Tensor,
-        extents: Tensor | None,
-        boxes: Tensor,
-        columns: Tensor,
-        rows: Tensor,
-        *images: Tensor | None,
-    ) -> Tensor:
-        height, width = next(image for image in images if image is not None).shape[:2]
+    def _crop(self, patch: np.ndarray, geometry: np.ndarray, size: np.ndarray) -> Tensor:
+        """(1, h, w, 3) RGB. The patch's shape follows the target's size, so this is in no graph."""
+        image, limits = self._runtime.upload(np.atleast_3d(patch)), self._runtime.upload(geometry)
         across, down = (
-            _resampler(geometry[:, 0], len(columns), width),
-            _resampler(geometry[:, 1], len(rows), height),
+            _resampler(limits[:, axis], int(size[axis]), image.shape[1 - axis]) for axis in (0, 1)
         )
-        crops = [
-            None
-            if image is None
-            else (down @ image.permute(2, 0, 1).flip(0).float() @ across.T)
-            .permute(1, 2, 0)
-            .expand(1, -1, -1, 3)
-            for image in images
-        ]
+        planes = down @ image.permute(2, 0, 1).flip(0).float() @ across.T
+        return planes.permute(1, 2, 0).expand(1, -1, -1, 3)
+
+    def _pool_on_device(self, extents: Tensor | None, boxes: Tensor, *crops: Tensor | None) -> Tensor:
         described = self._network.backbone(crops, extents)
         self.mixes.fill_(0.5)
         for camera, (_, mixes) in described.items():
