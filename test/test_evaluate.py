@@ -152,3 +152,15 @@ def test_otb_runs_count_pixels_from_one_as_bits_authors_did(data, tmp_path, no_h
     files = tmp_path / "bit-paper/Football1.txt", data / "bit_results/Football1.txt"
     ours, published = (np.loadtxt(file, delimiter=",")[1:] for file in files)
     assert np.allclose(ours[:, :2] + ours[:, 2:] / 2, published[:, :2] + published[:, 2:] / 2)
+
+
+def test_a_recording_without_labels_is_refused_with_what_to_run(tmp_path, capsys):
+    write_sequence(tmp_path / "walk", "otb")
+    command("track", tmp_path / "walk", "--bag", tmp_path / "bag")
+    (tmp_path / "walk" / "groundtruth_rect.txt").unlink()
+    capsys.readouterr()
+    for name in ("walk", "bag"):
+        assert command("evaluate", tmp_path / name, "--output", tmp_path / "out") == 1
+        printed = capsys.readouterr()
+        assert not printed.out and "has no labels" in printed.err and "rgbt-tracker track" in printed.err
+    assert not (tmp_path / "out").exists()

@@ -1,10 +1,13 @@
 import contextlib
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from recorded import command
 
+from rgbt_tracker_ros.recordings import find_sequences
 from rgbt_tracker_ros.recordings.labels import read_labels
 
 BOXES = [[1, 2.5, 30, 40], [5, 6, 70.25, 80]]
@@ -87,3 +90,60 @@ def test_any_bytes_give_labels_or_a_value_error(tmp_path_factory, text):
         labels = read(tmp_path_factory.getbasetemp(), text)
         assert labels.boxes.shape == (len(labels.keys), 1, 4)
         assert (np.diff(labels.keys) > 0).all() and not np.isinf(labels.boxes).any()
+
+
+def labelled(folder, text, size=(640, 480)):
+    (folder / "visible").mkdir()
+    cv2.imwrite(str(folder / "visible" / "0.png"), np.zeros(size[::-1], np.uint8))
+    (folder / "person.csv").write_text(text)
+    return find_sequences(folder)[0].load()[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "frame,enabled,rotation,x,y,width,height,time\n1,True,0,50,25,12.5,10,0.033",
+        "x,y,width,height,original_width,original_height\n50,25,12.5,10,640,480",
+        "frame,x (%),y (%),w (%),h (%)\n0,50,25,12.5,10",
+        "frame,x_pct,y_pct,w_pct,h_pct\n0,50,25,12.5,10",
+        "frame;x;y;w;h\n-;%;%;%;%\n0;50;25;12,5;10",
+        "x,y,w,h\n50%,25%,12.5%,10%",
+        "frame,x_center,y_center,width,height\n0,0.5625,0.3,0.125,0.1",
+        "frame,xmin,ymin,xmax,ymax\n0,0.5,0.25,0.625,0.35",
+        "frame,x,y,w,h,x_norm,visible (%)\n0,320,120,80,48,0.5,90%",
+    ],
+)
+def test_percent_and_fractions_become_pixels(tmp_path, text):
+    number, box = labelled(tmp_path, text).first
+    assert (number, box) == (0, pytest.approx((320, 120, 80, 48)))
+
+
+@pytest.mark.parametrize(
+    ("text", "size", "cause"),
+    [
+        ("frame,x,y,w,h\n0,50,25,12.5,10", (640, 480), "percent or in pixels"),
+        ("frame,x,y,w,h\n0,50,25,12.5,10", (160, 120), "percent or in pixels"),
+        ("frame,x,y,w,h\n0,0.5,0.25,0.125,0.1", (640, 480), "left,top,w,h or cx,cy,w,h"),
+        ("0.5 0.25 0.125 0.1", (640, 480), "fractions of the image"),
+    ],
+)
+def test_labels_that_could_mean_two_things_are_refused(tmp_path, text, size, cause):
+    with pytest.raises(ValueError, match=cause):
+        labelled(tmp_path, text, size)
+
+
+@pytest.mark.parametrize(
+    ("header", "width", "size"),
+    [("x,y,w,h", 12, (640, 480)), ("x (px),y,w,h", 12.5, (640, 480)), ("x,y,w,h", 12.3, (160, 120))],
+)
+def test_pixels_in_the_top_left_corner_stay_pixels(tmp_path, header, width, size):
+    assert labelled(tmp_path, f"{header}\n50,25,{width},10", size).first[1] == (50, 25, width, 10)
+
+
+@pytest.mark.parametrize("header", ["x,y,w,h", "x %,y %,w %,h %"])
+def test_percent_is_not_scored_without_the_images_size(tmp_path, capsys, header):
+    (tmp_path / "labels.csv").write_text(f"{header}\n50,25,12.5,10")
+    (tmp_path / "boxes.txt").write_text("320,120,80,48")
+    assert command("score", tmp_path / "boxes.txt", "--labels", tmp_path / "labels.csv") == 1
+    printed = capsys.readouterr().out
+    assert "percent" in printed and "0.000" not in printed

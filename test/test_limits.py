@@ -9,7 +9,7 @@ import zlib
 import numpy as np
 import pytest
 
-from rgbt_tracker_ros.recordings.videos import write_video
+from rgbt_tracker_ros.recordings.video_writer import write_video
 
 SIDE = 30_000  # 900 MB as a grey image, and within OpenCV's own limit
 
@@ -47,8 +47,8 @@ def black_png(side):
 def test_every_kind_of_oversized_input_is_refused_under_a_memory_cap(tmp_path):
     (tmp_path / "huge/visible").mkdir(parents=True)
     (tmp_path / "huge/visible/0.png").write_bytes(black_png(SIDE))
-    with write_video(tmp_path / "wide.avi", 30) as append:
-        append(np.zeros((16, 8208, 3), np.uint8))
+    with write_video(tmp_path / "wide.avi", 30) as writer:
+        writer.append(np.zeros((16, 8208, 3), np.uint8))
     with (tmp_path / "labels.csv").open("wb") as file:
         file.truncate(10**9)
     attempts = {

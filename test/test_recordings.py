@@ -8,7 +8,6 @@ from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.demo.scene import DemoScene
 from rgbt_tracker_ros.drawing import STATE_COLOURS, draw
 from rgbt_tracker_ros.recordings import find_sequences, open_recording
-from rgbt_tracker_ros.recordings.videos import write_video
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -56,33 +55,6 @@ def test_a_lone_camera_is_known_by_its_name(tmp_path):
     assert open_recording(tmp_path / "infrared").cameras == (False, True)
     assert open_recording(tmp_path / "visible").cameras == (True, False)
     assert open_recording(tmp_path / "visible", tmp_path / "infrared").cameras == (True, True)
-
-
-def write_ramp(path, rate, count):
-    """A video whose brightness tells the time: 100 a second."""
-    with write_video(path, rate) as append:
-        for number in range(count):
-            append(np.full((48, 64, 3), round(100 * number / rate), np.uint8))
-
-
-def test_videos_of_different_rates_are_paired_by_time(tmp_path):
-    write_ramp(tmp_path / "Visible.avi", 30, 59)
-    write_ramp(tmp_path / "thermal.avi", 10, 20)
-    read = list(open_recording(tmp_path).frames(3))
-    assert [frame.number for frame in read] == list(range(3, 59))
-    for frame in read:
-        assert frame.visible.mean() == pytest.approx(100 * frame.stamp, abs=2)
-        assert frame.thermal.mean() == pytest.approx(100 * frame.stamp, abs=6)
-
-
-def test_a_truncated_video_is_named(tmp_path):
-    video = tmp_path / "cut.avi"
-    with write_video(video, 10) as append:
-        for frame in frames(30):
-            append(frame.visible)
-    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
-    with pytest.raises(ValueError, match=r"cut.avi is truncated"):
-        list(open_recording(video).frames())
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -12,7 +12,7 @@ from rgbt_tracker_ros.cli.main import COMMANDS
 from rgbt_tracker_ros.cli.parameter_file import read_parameters
 from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.recordings import open_recording
-from rgbt_tracker_ros.recordings.videos import write_video
+from rgbt_tracker_ros.recordings.video_writer import write_video
 
 
 @pytest.fixture
@@ -32,9 +32,9 @@ def test_a_folder_gives_a_row_and_a_picture_for_every_frame_and_the_same_twice(w
 
 def test_two_videos_from_a_later_frame(walk):
     for camera, name in enumerate(("day.avi", "heat.avi")):
-        with write_video(Path(name), 25) as append:
+        with write_video(Path(name), 25) as writer:
             for frame in frames():
-                append(np.atleast_3d(frame[2 + camera]) * np.ones(3, np.uint8))
+                writer.append(np.atleast_3d(frame[2 + camera]) * np.ones(3, np.uint8))
     assert command("track", "day.avi", "heat.avi", "--box", "38, 30, 24, 36", "--start", 4) == 0
     rows = read_rows(Path("boxes.csv"))
     assert [(int(row["frame"]), float(row["stamp"])) for row in rows] == [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,21 +20,15 @@ from rgbt_tracker_ros.cli import options
 from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.recordings import open_recording
+from rgbt_tracker_ros.recordings.folders import IMAGE_SUFFIXES
 
 if TYPE_CHECKING:
     from rgbt_tracker_ros.recordings import Recording
 
-# How the thermal camera may be mounted: degrees of roll, and whether its picture is mirrored.
-MOUNTINGS = [
-    (0, False),
-    (5, False),
-    (-5, False),
-    (10, False),
-    (-10, False),
-    (180, False),
-    (0, True),
-    (180, True),
-]
+# How the thermal camera may be mounted: quarter turns, and whether its picture is mirrored.
+ORIENTATIONS = [(turns, mirrored) for mirrored in (False, True) for turns in (0, 2, 1, 3)]
+ROLLS = (0, 5, -5, 10, -10)  # degrees beyond those
+CERTAIN = 2.5 * CONVINCING  # evidence that ends the search
 OVERLAY_WIDTH = 960
 
 
@@ -50,7 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     overlay = arguments.overlay or arguments.output.with_suffix(".png")
-    if overlay.resolve() == arguments.output.resolve() or not cv2.haveImageWriter(str(overlay)):
+    if overlay.resolve() == arguments.output.resolve() or overlay.suffix.lower() not in IMAGE_SUFFIXES - {
+        ".pgm"
+    }:
         raise ValueError(f"the overlay {overlay} needs a name of its own that ends in .png or .jpg")
     options.protect((arguments.recording, arguments.thermal), (arguments.output, overlay))
     recording = open_recording(arguments.recording, arguments.thermal, topics=options.topics(arguments))
@@ -93,22 +90,24 @@ def _collect(recording: Recording, count: int) -> tuple[Pairs, tuple[View, View]
 
 
 def _find_mapping(pairs: Pairs) -> Match:
-    visible, thermal = pairs[0]
-    grid = size_of(thermal.image)
     best = Match(np.eye(3), 0.0)
-    for angle, mirrored in MOUNTINGS:
-        turn = np.vstack([cv2.getRotationMatrix2D((grid[0] / 2, grid[1] / 2), angle, 1), [0, 0, 1]])
-        if mirrored:
-            turn = turn @ [[-1, 0, grid[0]], [0, 1, 0], [0, 0, 1]]
-        upright = [
-            (first, Thumbnail(warped(second.image, turn, grid), second.size)) for first, second in pairs
-        ]
-        mapping, evidence = finish(align(upright, first_guesses(visible.size, thermal.size)))
-        if evidence > best.evidence:
-            best = Match(scaling(grid, thermal.size) @ turn @ scaling(thermal.size, grid) @ mapping, evidence)
-        if evidence > 2.5 * CONVINCING:
+    for roll, (turns, mirrored) in product(ROLLS, ORIENTATIONS):
+        best = max(best, _match_mounting(pairs, turns, mirrored, roll), key=lambda match: match.evidence)
+        if best.evidence > CERTAIN:
             break
     return best
+
+
+def _match_mounting(pairs: Pairs, turns: int, mirrored: bool, roll: float) -> Match:
+    visible, thermal = pairs[0]
+    grid = size_of(thermal.image)
+    size, upright_grid = (sides[::-1] if turns % 2 else sides for sides in (thermal.size, grid))
+    turn = np.eye(3)  # from the upright thumbnail into the thermal one, about their centres
+    turn[:2, :2] = cv2.getRotationMatrix2D((0, 0), 90 * turns + roll, 1)[:, :2] * (-1 if mirrored else 1, 1)
+    turn[:2, 2] = (grid - turn[:2, :2] @ upright_grid) / 2
+    upright = [(first, Thumbnail(warped(second.image, turn, upright_grid), size)) for first, second in pairs]
+    mapping, evidence = finish(align(upright, first_guesses(visible.size, size)))
+    return Match(scaling(grid, thermal.size) @ turn @ scaling(size, upright_grid) @ mapping, evidence)
 
 
 def _overlay(visible: View, thermal: View, mapping: np.ndarray) -> np.ndarray:

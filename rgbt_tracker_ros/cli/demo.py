@@ -19,7 +19,7 @@ from rgbt_tracker_ros.evaluation.trace import trace_of
 from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.recordings import Labels
 from rgbt_tracker_ros.recordings.replay import Start, replay
-from rgbt_tracker_ros.recordings.videos import write_video
+from rgbt_tracker_ros.recordings.video_writer import write_video
 from rgbt_tracker_ros.registry import TRACKERS, create_tracker
 
 Played = list[tuple[Result | None, float]]  # each frame's result, unless it was dropped, and latency
@@ -36,13 +36,13 @@ def run(arguments: argparse.Namespace) -> None:
     scene = DemoScene()
     count = min(arguments.frames or len(scene), len(scene))
     labels = scene.labels()[:count]
-    with write_video(arguments.video, scene.rate) as append:
+    with write_video(arguments.video, scene.rate) as video:
         played = _play(scene, count, labels.first[1], arguments.tracker, not arguments.no_ros)
         _print_figures(played, labels, scene.rate)
         shown: dict[int, Result] = {}
         for frame, (result, _) in zip(scene.frames(), played, strict=False):
             shown = {1: result} if result else shown
-            append(draw(frame.visible, frame.thermal, shown, caption=scene.caption(frame.stamp)))
+            video.append(draw(frame.visible, frame.thermal, shown, caption=scene.caption(frame.stamp)))
     print(f"wrote {arguments.video}")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from rgbt_tracker_ros.evaluation.official import recognise
 from rgbt_tracker_ros.evaluation.report import write_html, write_json
 from rgbt_tracker_ros.evaluation.runner import Job, run_all
 from rgbt_tracker_ros.evaluation.summary import Figures, as_text, exit_status, summarise
+from rgbt_tracker_ros.recordings import LabelledSequence
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,6 +62,7 @@ def evaluate(trackers: Sequence[str] | None, arguments: argparse.Namespace) -> F
     contenders = options.contenders(trackers or [parameters.get("tracker") or "bit"], arguments, parameters)
     sequences = options.sequences(arguments.recordings, arguments)
     wanted = options.chosen(sequences, arguments)
+    _require_labels([sequence for sequence in sequences if sequence.name in wanted])
     jobs = [
         Job(contender, sequence, arguments.benchmark or benchmark, arguments.output, arguments.frames)
         for sequence, benchmark in zip(sequences, recognise(sequences), strict=True)
@@ -74,3 +77,19 @@ def evaluate(trackers: Sequence[str] | None, arguments: argparse.Namespace) -> F
     write_html(arguments.output / "report.html", summary, runs)
     print(f"wrote {arguments.output / 'report.html'} and report.json")
     return summary
+
+
+def _require_labels(sequences: Sequence[LabelledSequence]) -> None:
+    if any(sequence.label_files for sequence in sequences):
+        return
+    faults = []
+    for sequence in sequences:
+        try:
+            sequence.read_labels()
+            return
+        except ValueError as error:
+            faults.append(error)
+    raise ValueError(
+        f"there is nothing to score against: {faults[0]}. To follow a target without labels, run "
+        f"`rgbt-tracker track {shlex.quote(str(sequences[0].path))} --box X,Y,W,H --video out.mp4`"
+    )

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import io
 import logging
 import os
-import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+
+from rgbt_tracker_ros.cli.signals import interruptible
+from rgbt_tracker_ros.core.files import readable
 
 COMMANDS = {
     "demo": "track a target through a generated scene, and write a video",
@@ -41,15 +45,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser(words[0] if words else "").parse_args(words)
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # its warnings are about its own internals
     logging.basicConfig(format="%(levelname)s: %(message)s")
-    # Unwinding on SIGTERM too removes partial files and stops worker processes.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        return arguments.run(arguments) or 0
-    except (ValueError, OSError) as error:
-        print(f"rgbt-tracker: error: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print("rgbt-tracker: interrupted", file=sys.stderr)
-        return 130
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
+    with interruptible():
+        try:
+            return arguments.run(arguments) or 0
+        except (ValueError, OSError) as error:
+            _report(f"error: {error}")
+            return 1
+        except KeyboardInterrupt:
+            _report("interrupted")
+            return 130
+
+
+def _report(text: str) -> None:
+    with suppress(OSError):  # after a hang-up there is no terminal
+        print(f"rgbt-tracker: {readable(text)}", file=sys.stderr)

@@ -15,13 +15,14 @@ from typing import Any
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cli import options
 from rgbt_tracker_ros.cli.parameter_file import read_parameters
+from rgbt_tracker_ros.cli.signals import uninterrupted
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import State
 from rgbt_tracker_ros.drawing import draw
 from rgbt_tracker_ros.evaluation.trace import write_csv
 from rgbt_tracker_ros.recordings import open_recording
 from rgbt_tracker_ros.recordings.replay import Start, Step, replay, start_on_label
-from rgbt_tracker_ros.recordings.videos import write_video
+from rgbt_tracker_ros.recordings.video_writer import write_video
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,13 +82,16 @@ def run(arguments: argparse.Namespace) -> None:
             for step in stack.enter_context(tqdm(steps, total=expected, unit="frame", disable=None)):
                 if not states:
                     began = time.perf_counter()
-                for write in writers:
-                    write(step)
-                states[step.result.state] += 1
+                with uninterrupted():
+                    for write in writers:
+                        write(step)
+                    states[step.result.state] += 1
         except (ValueError, KeyboardInterrupt) as error:
             if not states:
                 raise
             fault = error  # the frames before a damaged one, or before Ctrl-C, are worth keeping
+        with uninterrupted():
+            stack.close()
     frames = states.total()
     speed = frames / rate / (time.perf_counter() - began)
     tally = ", ".join(f"{count} {state.name.lower()}" for state, count in sorted(states.items()))
@@ -140,10 +144,11 @@ def _open_outputs(
         add_row = stack.enter_context(write_csv(arguments.output))
         writers.append(lambda step: add_row(step.number, step.stamp, step.result))
     if arguments.video:
-        add_picture = stack.enter_context(write_video(arguments.video, rate))
+        video = stack.enter_context(write_video(arguments.video, rate))
         writers.append(
-            lambda step: add_picture(
-                draw(*step.output.images, {1: step.result}, caption=f"frame {step.number}")
+            lambda step: video.append(
+                draw(*step.output.images, {1: step.result}, caption=f"frame {step.number}"),
+                step.output.pair.time,
             )
         )
     if arguments.bag:

@@ -31,6 +31,8 @@ class Outcome:
     def match(self, trace: np.ndarray, labels: Labels, source: object) -> None:
         """Take this trace, or raise ValueError if it does not fit the labels. `source` names it."""
         self.labels = labels
+        if not labels.unit and np.nanmedian((trace["box"][:, :2] + trace["box"][:, 2:]).max(1)) > 150:
+            raise labels.doubt_of_unit()  # results that lie far beyond 100 speak for percent
         key = "stamp" if labels.stamped else "frame"
         if (trace[key] >= 0).all():
             self.matched, self.labels = _match_by_key(trace, key, labels, source)

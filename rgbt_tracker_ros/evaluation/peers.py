@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.status import Health
+from rgbt_tracker_ros.core.files import readable
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.core.settings import setting
@@ -86,6 +87,8 @@ def _nano_options(folder: str) -> Any:
         files = sorted(Path(folder).glob(pattern))
         if not folder or not files:
             raise ValueError(f"nano needs a folder with {pattern} in it; name one with --nano-models")
+        if readable(str(files[0])) != str(files[0]):  # OpenCV crashes on such a name
+            raise ValueError(f"OpenCV cannot open {files[0]}; move it to a path that is UTF-8")
         setattr(options, option, str(files[0]))
     return options
 

@@ -6,8 +6,9 @@ import base64
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from rgbt_tracker_ros.core.files import write_text
+from rgbt_tracker_ros.core.files import readable, write_text
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
 from rgbt_tracker_ros.evaluation.official import ATTRIBUTE_NAMES
 from rgbt_tracker_ros.evaluation.outcome import Outcome
@@ -24,7 +25,7 @@ def write_json(path: Path, summary: Figures) -> None:
         if others
         else {key: first[key] for key in ("precision", "success", "f_score", "failed", "missing")}
     )
-    write_text(path, json.dumps({**headline, **summary}, allow_nan=False) + "\n")
+    write_text(path, json.dumps(_readable({**headline, **summary}), allow_nan=False) + "\n")
 
 
 def write_html(path: Path, summary: Figures, runs: Mapping[str, Sequence[Outcome]]) -> None:
@@ -56,9 +57,18 @@ def write_html(path: Path, summary: Figures, runs: Mapping[str, Sequence[Outcome
         path,
         page.render(
             **summary,
-            plots=plot_all(summary),
+            plots=plot_all(_readable(summary)),
             pictures=pictures,
             all_rules=BENCHMARKS,
             attribute_names=ATTRIBUTE_NAMES,
         ),
     )
+
+
+def _readable(value: Any) -> Any:
+    """With valid Unicode for every name, whatever bytes the files' names have."""
+    if isinstance(value, dict):
+        return {readable(key): _readable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_readable, value))
+    return readable(value) if isinstance(value, str) else value

@@ -14,7 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.core.files import atomic_path
+from rgbt_tracker_ros.core.files import WriteError, atomic_path
 from rgbt_tracker_ros.core.geometry import Box, iou
 from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.drawing import draw
@@ -91,6 +91,8 @@ def run(job: Job) -> Outcome:
                 f"{labels.source} goes on to {labels.keys[-1]}, but {recording.path} ends at {last}"
             )
         outcome.match(trace, labels, recording.path)
+    except WriteError:  # no fault of the tracker's, and the other runs would meet it too
+        raise
     except (ValueError, OSError) as error:
         outcome.error = str(error)
     except Exception as error:  # a tracker's own fault, such as running out of GPU memory

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rgbt_tracker_ros.core.files import readable
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS, Rules, Score, average, compare, score, zero_score
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 
@@ -54,6 +55,8 @@ def as_text(summary: Figures) -> str:
             "  {median_ms:9.1f}  {p99_ms:7.1f}".format(**figures["latency"]) if figures["latency"] else ""
         )
         lines.append(f"{name:{width}}{line}{timing}")
+    if all(len(figures["failed"]) == figures["count"] for figures in trackers.values()):
+        lines = []  # nothing was measured
     for name, figures in trackers.items():
         lines += [f"FAILED, counted as 0: {name} on {s}: {why}" for s, why in figures["failed"].items()]
         if missing := figures["missing"]:
@@ -62,7 +65,7 @@ def as_text(summary: Figures) -> str:
                 f"INCOMPLETE: {name} has no result for {len(missing)}, left out of its means: {names}; "
                 "--only scores a part on purpose"
             )
-    return "\n".join(lines)
+    return readable("\n".join(lines))
 
 
 def exit_status(summary: Figures) -> int:

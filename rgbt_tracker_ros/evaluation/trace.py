@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rgbt_tracker_ros.core.files import atomic_path
+from rgbt_tracker_ros.core.files import atomic_path, writing
 from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.recordings.labels import table_boxes
 from rgbt_tracker_ros.recordings.tables import read_table
@@ -64,9 +64,10 @@ def write_csv(path: Path) -> Iterator[Callable[[int, float, Result], None]]:
         box, thermal_box = (
             [f"{v:.2f}" for v in b] if b else [""] * 4 for b in (result.box, result.thermal_box)
         )
-        writer.writerow(
-            [number, f"{stamp:.6f}", *box, result.state.name, *shares, *thermal_box, result.reason]
-        )
+        with writing(path):
+            writer.writerow(
+                [number, f"{stamp:.6f}", *box, result.state.name, *shares, *thermal_box, result.reason]
+            )
 
     with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")

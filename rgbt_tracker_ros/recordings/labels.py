@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from rgbt_tracker_ros.core.geometry import Box
-from rgbt_tracker_ros.recordings.tables import Table, read_table
+from rgbt_tracker_ros.recordings.tables import FRACTION, PERCENT, PIXELS, Table, read_table
 
 POLYGON = "x y x2 y2 x3 y3 x4 y4"
+LABEL_STUDIO = [{"enabled", "rotation"}, {"original_width", "original_height"}]  # its videos, its images
+SMALL_IMAGE = 200  # pixels
 STAMP_TOLERANCE = 0.008  # s: covers stamps rounded to hundredths, and is under half a frame at 60 Hz
 
 
@@ -23,6 +25,7 @@ class Labels:
     boxes: np.ndarray  # (rows, cameras, 4) as x, y, w, h, the visible camera first; NaN for an absent target
     stamped: bool = False
     by_position: bool = False  # the file has no frame column, so it must have a row for every frame
+    unit: str = PIXELS  # or PERCENT or FRACTION of the image's sides; empty if it is either pixels or percent
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -44,7 +47,24 @@ class Labels:
         return row if row < len(self.keys) and self.keys[row] <= key + slack else None
 
     def __getitem__(self, rows: np.ndarray | slice) -> Labels:
-        return Labels(self.source, self.keys[rows], self.boxes[rows], self.stamped)
+        return Labels(self.source, self.keys[rows], self.boxes[rows], self.stamped, unit=self.unit)
+
+    def in_pixels(self, size: tuple[int, int]) -> Labels:
+        """For an image of this width and height."""
+        scaled = self.boxes * np.tile(size, 2) / (1 if self.unit == FRACTION else 100)
+        if self.unit in (PERCENT, FRACTION):
+            return replace(self, boxes=scaled, unit=PIXELS)
+        # In a small image, pixels stay below 100 anyway, and only whole results give percent away.
+        whole = np.nanmax(abs(scaled - scaled.round())) < 0.02
+        if not self.unit and (max(size) > SMALL_IMAGE or whole):
+            raise self.doubt_of_unit()
+        return replace(self, unit=PIXELS)
+
+    def doubt_of_unit(self) -> ValueError:
+        return ValueError(
+            f"every box in {self.source} lies within 0 to 100, so it may be in percent or in pixels; "
+            "say which in the header, as `x (%)` or `x (px)`"
+        )
 
 
 def read_labels(files: Sequence[Path], corners: bool = False, step: int = 1, prefer: str = "stamp") -> Labels:
@@ -55,11 +75,18 @@ def read_labels(files: Sequence[Path], corners: bool = False, step: int = 1, pre
         if len(other.values) != len(table.values):
             raise ValueError(f"{file} has {len(other.values)} rows but {files[0]} has {len(table.values)}")
     boxes = np.stack([table_boxes(f, t, corners) for f, t in zip(files, tables, strict=True)], axis=1)
-    key = next((name for name in (prefer, "stamp", "frame") if table.has(name)), None)
+    unit = _unit_of(files[0], table, boxes)
+    # Label Studio counts a video's frames from 1, and its times are those of their ends.
+    from_one = unit == PERCENT and LABEL_STUDIO[0] <= set(table.headings) and table.has("frame")
+    key = (
+        "frame" if from_one else next((name for name in (prefer, "stamp", "frame") if table.has(name)), None)
+    )
     if key is None:
-        return Labels(files[0], np.arange(len(boxes)) * step, boxes, by_position=True)
+        return Labels(files[0], np.arange(len(boxes)) * step, boxes, by_position=True, unit=unit)
 
     keys = table[key][:, 0]
+    if from_one and keys.min() >= 1:
+        keys = keys - 1
     _, order = np.unique(keys, return_index=True)
     faults = {
         f"has no {key}": ~np.isfinite(keys),
@@ -73,8 +100,31 @@ def read_labels(files: Sequence[Path], corners: bool = False, step: int = 1, pre
         if rows.any():
             raise ValueError(f"{files[0]}, line {table.lines[rows.argmax()]} {fault}")
     return Labels(
-        files[0], keys[order].astype(int if key == "frame" else float), boxes[order], key == "stamp"
+        files[0],
+        keys[order].astype(int if key == "frame" else float),
+        boxes[order],
+        key == "stamp",
+        unit=unit,
     )
+
+
+def _unit_of(path: Path, table: Table, boxes: np.ndarray) -> str:
+    """What the table states, or else what its values allow."""
+    boxes = boxes[(boxes[..., 2:] > 0).all(-1)]
+    if table.unit or not len(boxes) or table.has("state"):
+        return table.unit or PIXELS
+    if boxes.max() <= 1.5 and boxes.min() >= -0.5:
+        if not table.names or (table.has("x y w h") and "x" in table.headings):
+            raise ValueError(
+                f"{path} is in fractions of the image, not in pixels, and there x and y often mean the "
+                "centre; name its columns left,top,w,h or cx,cy,w,h"
+            )
+        return FRACTION
+    ends = (boxes[:, :2] + boxes[:, 2:]).max()
+    # Label Studio lets a box hang over the image's edge.
+    if any(marks <= set(table.headings) for marks in LABEL_STUDIO) and boxes.max() <= 100:
+        return PERCENT
+    return PIXELS if ends > 105 or (boxes == boxes.round()).all() else ""
 
 
 def table_boxes(path: Path, table: Table, corners: bool = False) -> np.ndarray:

@@ -20,6 +20,7 @@ from rgbt_tracker_ros.pipeline import Output, Pipeline, PipelineSettings
 from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE, Labels
 from rgbt_tracker_ros.recordings.recording import MessageRecording, Recording
 from rgbt_tracker_ros.recordings.sequences import LabelledSequence
+from rgbt_tracker_ros.recordings.videos import VideoPair
 from rgbt_tracker_ros.tracker import Tracker
 
 T = TypeVar("T")
@@ -75,6 +76,7 @@ def replay(
     pipeline = Pipeline(tracker, settings, topics) if topics else Pipeline(tracker, settings)
     tracker.warm_up()
     started, advised = False, set[str]()
+    previous = -1
     for number, pair in _pairs(recording, pipeline, 0 if start.stamped else int(start.at)):
         stamp, arrival = pair.lead.stamp / SECOND, pair.lead.arrival
         if not started:
@@ -89,6 +91,8 @@ def replay(
             pipeline.start_when_ready(start.box, CAMERAS[camera])
             started = True
         if only:
+            if pair.shots[camera] is None and number == previous:
+                continue
             shots = (pair.shots[0], None) if camera == 0 else (None, pair.shots[1])
             pair = dataclasses.replace(pair, shots=shots)
         began = time.perf_counter()
@@ -96,10 +100,13 @@ def replay(
         latency = time.perf_counter() - began
         undecoded = any(shot and image is None for shot, image in zip(pair.shots, output.images, strict=True))
         if not only and (undecoded or number % ADVICE_EVERY == ADVICE_EVERY - 1):
+            advised.update(tracker.advice)  # which the tracker logs itself
             _log_advice(recording, pipeline.status(arrival).advice, advised, number)
         if output.result is None:
             raise ValueError(f"{recording.path}, frame {number}: {pipeline.start_error}")
-        yield Step(number, stamp, output.result, latency, output)
+        if number != previous:
+            yield Step(number, stamp, output.result, latency, output)
+        previous = number
     if not started:
         where = f"the stamp {start.at:.3f} s" if start.stamped else f"frame {start.at}"
         raise ValueError(
@@ -109,9 +116,10 @@ def replay(
 
 
 def _pairs(recording: Recording, pipeline: Pipeline, first: int) -> Iterator[tuple[int, Pair]]:
-    """Numbered pairs. Those before `first` may be left out."""
+    """Numbered pairs. Those before `first` may be left out. One that repeats a number gives no step."""
     if not isinstance(recording, MessageRecording):
-        for number, stamp, visible, thermal in _read_ahead(recording.frames(first)):
+        frames = recording.instants(first) if isinstance(recording, VideoPair) else recording.frames(first)
+        for number, stamp, visible, thermal in _read_ahead(frames):
             yield number, pipeline.receive_together(visible, thermal, round(stamp * SECOND))
         return
     for camera, is_info, message, arrival in _read_ahead(recording.messages()):
@@ -139,4 +147,4 @@ def _log_advice(recording: Recording, advice: dict[str, str], advised: set[str],
     }
     for key in sorted(advice.keys() - advised):
         log.warning("%s, frame %d: %s", recording.path, number, advice[key])
-    advised |= advice.keys()
+    advised.update(advice)

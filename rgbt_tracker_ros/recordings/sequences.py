@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
+from rgbt_tracker_ros.cameras.images import size_of
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.recordings.folders import ImageFolders, list_images
 from rgbt_tracker_ros.recordings.labels import Labels, read_labels
@@ -19,6 +22,7 @@ from rgbt_tracker_ros.recordings.layouts import (
     open_recording,
 )
 from rgbt_tracker_ros.recordings.recording import Recording
+from rgbt_tracker_ros.recordings.tables import PIXELS
 
 # OTB labels only part of these sequences: the first labelled frame.
 OTB_FIRST_FRAMES = {"David": 299, "Football1": 0, "Freeman3": 0, "Freeman4": 0, "Diving": 0}
@@ -55,9 +59,10 @@ class LabelledSequence:
     topics: tuple[str | None, str | None] = (None, None)  # of a bag's cameras, where they must be named
 
     def read_labels(self) -> Labels:
+        """In pixels; though without pictures, their `unit` may leave a doubt."""
         if self.label_files:
             prefer = "frame" if any(camera_sources(self.path)) else "stamp"
-            return read_labels(self.label_files, self.kind.corners, self.kind.step, prefer)
+            return self._in_pixels(read_labels(self.label_files, self.kind.corners, self.kind.step, prefer))
         if not is_bag(self.path):
             raise ValueError(f"{self.path} has no labels; add a CSV with the columns frame,x,y,w,h")
         from rgbt_tracker_ros.recordings.bags import read_bag_labels
@@ -82,6 +87,22 @@ class LabelledSequence:
                 f"{labels.source} labels {labels.keys[-1] + 1} frames, but {self.path} has {frames}{gap}"
             )
         return recording, labels
+
+    def _in_pixels(self, labels: Labels) -> Labels:
+        if labels.unit == PIXELS or (not labels.unit and self.kind != OWN):
+            return replace(labels, unit=PIXELS)
+        try:
+            recording = open_recording(self.path, topics=self.topics)
+            images = (frame[2 + recording.cameras.index(True)] for frame in recording.frames())
+            size = next(size_of(image) for image in images if isinstance(image, np.ndarray))
+        except (ValueError, StopIteration):
+            if not labels.unit:
+                return labels
+            raise ValueError(
+                f"{labels.source} is in percent or fractions of the image, not in pixels, and {self.path} "
+                "has no picture to give the size; put it with its recording, and give that as --labels"
+            ) from None
+        return labels.in_pixels(size)
 
     def first_box(self, labels: Labels, camera: str | None = None) -> Box:
         """Published runs start from init.txt, which in RGBT234 is right where visible.txt is not."""

@@ -33,6 +33,10 @@ COLUMNS = {
     "cy": "centery centrey ycenter ycentre",
     **dict.fromkeys(("x3", "y3", "x4", "y4", "state"), ""),
 }
+NOT_BOX = {"frame", "stamp", "state"}
+PIXELS, PERCENT, FRACTION = "px", "%", "fraction"
+UNITS = {PIXELS: "px|pixels?", PERCENT: "%|pct|percent(?:age)?", FRACTION: "fraction|norm(?:ali[sz]ed)?"}
+UNIT = re.compile(rf"%|(?<![a-z])(?:{'|'.join(UNITS.values())})(?![a-z])")
 NAMES = {alias: name for name, aliases in COLUMNS.items() for alias in (name, *aliases.split())}
 
 
@@ -41,6 +45,8 @@ class Table:
     values: np.ndarray  # (rows, columns); NaN for an empty cell
     names: list[str]  # of the columns, from COLUMNS; empty without a header that names a box
     lines: list[int]  # each row's line in the file, from 1
+    headings: tuple[str, ...] = ()  # the whole header as it was written, in lower case
+    unit: str = ""  # of the boxes, from UNITS, if the table states one
 
     def __getitem__(self, names: str) -> np.ndarray:
         return self.values[:, [self.names.index(name) for name in names.split()]]
@@ -57,7 +63,8 @@ def read_table(path: Path) -> Table:
     if "\0" in text:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8")
     header: dict[str, int] = {}
-    separators = SEPARATORS
+    headings: list[str] = []
+    unit, separators = "", SEPARATORS
     rows: list[list[float]] = []
     lines = []
     for number, line in enumerate(text.split("\n"), 1):
@@ -68,9 +75,14 @@ def read_table(path: Path) -> Table:
             if not rows and (COMMENT.match(cells[0]) or _is_heading(cells, bool(header))):
                 if named := _header(cells):
                     header, separators = named, (separator or ",") + SEPARATORS
+                    headings = [cell.lower() for cell in cells if cell != "#"]
+                if named or not COMMENT.match(cells[0]):
+                    unit = _unit([cell for cell in cells if cell != "#"], header) or unit
                 continue
             if header:
                 cells += [""] * (max(header.values()) + 1 - len(cells))
+                if "%" in line and _unit(cells, header):
+                    unit, cells = PERCENT, [cell.rstrip(" %") for cell in cells]
                 rows.append([(_state if n == "state" else _number)(cells[i]) for n, i in header.items()])
             else:
                 rows.append(list(map(_number, filter(None, cells))))
@@ -84,7 +96,7 @@ def read_table(path: Path) -> Table:
             raise ValueError(
                 f"{path}, line {number}: {len(row)} numbers, where line {lines[0]} has {len(rows[0])}"
             )
-    return Table(np.array(rows), list(header), lines)
+    return Table(np.array(rows), list(header), lines, tuple(headings), unit)
 
 
 def _split(line: str, separators: str) -> tuple[list[str], str | None]:
@@ -105,20 +117,32 @@ def _split(line: str, separators: str) -> tuple[list[str], str | None]:
 
 
 def _header(cells: list[str]) -> dict[str, int]:
-    """The known columns' places, if this row names a box. Units in brackets are dropped."""
+    """The known columns' places, if this row names a box. Units are dropped."""
     words = [re.sub(r"[(\[].*|[^a-z0-9]", "", cell.lower()) for cell in cells if cell != "#"]
+    if all(NAMES.get(word, "frame") in NOT_BOX for word in words):  # x_pct counts only where there is no x
+        words = [re.sub(rf"({'|'.join(UNITS.values())})$", "", word) for word in words]
     names = [word if NAMES.get(word) in words and word not in COLUMNS else NAMES.get(word) for word in words]
     header = {name: column for column, name in enumerate(names) if name in COLUMNS}
-    if len(header.keys() - {"frame", "stamp", "state"}) < 3:
+    if len(header.keys() - NOT_BOX) < 3:
         return {}
     if twice := [name for name in header if names.count(name) > 1]:
         raise ValueError(f"two columns mean {twice[0]!r}; rename one")
     return header
 
 
+def _unit(cells: list[str], header: dict[str, int]) -> str:
+    """The unit that this row gives in the box's columns."""
+    columns = [column for name, column in header.items() if name not in NOT_BOX and column < len(cells)]
+    marks = [mark for column in columns for mark in UNIT.findall(cells[column].lower())]
+    units = {unit for unit, pattern in UNITS.items() for mark in marks if re.fullmatch(pattern, mark)}
+    if len(units) > 1:
+        raise ValueError("the box's columns have different units; give them all in pixels")
+    return units.pop() if units else ""
+
+
 def _is_heading(cells: list[str], under_header: bool) -> bool:
     """Whether this is a title, a header or a row of units. A damaged first row must not pass for one."""
-    numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+    numbers = sum(bool(NUMBER.fullmatch(cell.rstrip(" %"))) for cell in cells)
     if under_header or not numbers:
         return not numbers
     return numbers < min(sum(map(bool, cells)), 3) and not (cells[0][:1].isdigit() and len(cells) > 3)

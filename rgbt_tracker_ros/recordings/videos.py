@@ -1,107 +1,140 @@
-"""Read a video file for each camera, and write annotated video."""
+"""A video file for each camera, paired by time."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import count
+import math
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from rgbt_tracker_ros.cameras.images import check_size
-from rgbt_tracker_ros.core.files import atomic_path
-from rgbt_tracker_ros.recordings.recording import DEFAULT_RATE, Images
+from rgbt_tracker_ros.recordings.recording import Images
+from rgbt_tracker_ros.recordings.video_file import VideoFile
 
-VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".wmv", ".ts"}
-CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
-LENGTH_SLACK = 0.5  # s; some containers only estimate their frame count, from the duration
+VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".nut"}
+VIDEO_SUFFIXES |= {
+    ".ts",
+    ".mts",
+    ".m2ts",
+    ".y4m",
+    ".h264",
+    ".264",
+    ".h265",
+    ".265",
+    ".hevc",
+    ".mjpeg",
+    ".mjpg",
+}
+CODEC_DELAY = 0.2  # s by which a codec alone can put off a file's first time
+LENGTH_SLACK = 0.5  # s
+LONGEST_STEP = 0.25  # s between two pictures of a video whose rate varies; more is a gap
+VISIBLE_GAP = 2.5  # periods without a visible frame, after which thermal ones stand in
 
 log = logging.getLogger(__name__)
 
 
-class Video:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with self._capture() as capture:
-            self.length = max(round(capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
-            rate = capture.get(cv2.CAP_PROP_FPS)
-            width, height = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
-        check_size(round(width), round(height), str(path))
-        self.rate = rate if 0 < rate < 1e4 else DEFAULT_RATE
-
-    def sample(self, rate: float, start: int) -> Iterator[np.ndarray]:
-        """The nearest picture at each tick of a clock with this rate, from tick `start` to the end."""
-        with self._capture() as capture:
-            grabbed = 0
-            for tick in count(start):
-                # Seeking is not exact in every codec, so skipped frames are grabbed.
-                while grabbed <= round(tick * self.rate / rate):
-                    if not capture.grab():
-                        if grabbed < self.length - LENGTH_SLACK * self.rate:
-                            raise ValueError(
-                                f"{self.path} is truncated or damaged: it ends after {grabbed} of its "
-                                f"{self.length} frames"
-                            )
-                        return
-                    grabbed += 1
-                yield capture.retrieve()[1]
-
-    @contextmanager
-    def _capture(self) -> Iterator[cv2.VideoCapture]:
-        if not self.path.is_file():
-            raise ValueError(f"{self.path} is not a file")
-        capture = cv2.VideoCapture(str(self.path.resolve()))
-        try:
-            if not capture.isOpened():
-                raise ValueError(f"{self.path} is truncated, or is not a video that OpenCV can read")
-            yield capture
-        finally:
-            capture.release()
-
-
 class VideoPair:
-    """Two videos that start together. The visible one, if there is one, sets the frames."""
+    """The visible video, if there is one, sets the frames and their numbers."""
 
     def __init__(self, path: Path, visible: Path | None, thermal: Path | None) -> None:
-        self.path = path
-        self.videos = [Video(file) if file else None for file in (visible, thermal)]
-        present = [video for video in self.videos if video]
-        self._lead = present[0]
-        self.rate, self.cameras = self._lead.rate, (visible is not None, thermal is not None)
-        durations = [video.length / video.rate for video in present]
-        if max(durations) - min(durations) > LENGTH_SLACK:
-            log.warning("%s lasts %.1f s but %s lasts %.1f s", visible, durations[0], thermal, durations[1])
+        self.path, self.cameras = path, (visible is not None, thermal is not None)
+        videos = [VideoFile(file) for file in (visible, thermal) if file]
+        rates = [video.rate for video in videos if video.rate]
+        if not rates:
+            raise ValueError(
+                f"{videos[0].path} states no frame rate; give it one, as with "
+                f"`ffmpeg -r 30 -i {videos[0].path.name} -c copy video.mp4`"
+            )
+        for video in videos:
+            video.rate = video.rate or rates[0]
+        self.rate = rates[0]
+        self._lead, self._partner = videos[0], videos[1] if visible and thermal else None
+        self._warned: set[str] = set()
 
     def __len__(self) -> int:
-        return self._lead.length
+        return len(self._lead)
 
     def frames(self, start: int = 0) -> Iterator[Images]:
-        streams = [video.sample(self.rate, start) if video else iter(()) for video in self.videos]
-        for number in count(start):
-            images = [next(stream, None) for stream in streams]
-            if images[self.videos.index(self._lead)] is None:
-                return
-            yield Images(number, number / self.rate, *images)
+        lead = self.cameras.index(True)
+        return (images for images in self.instants(start) if images[2 + lead] is not None)
+
+    def instants(self, start: int = 0) -> Iterator[Images]:
+        """The frames and, through a gap in the visible video, the thermal pictures under the last number."""
+        thermal = _Playhead(self._partner, self._delay) if self._partner else None
+        last = 0.0
+        # Seeking is not exact in every codec, so the frames before the start are decoded too.
+        for number, (time, frame) in enumerate(self._lead.frames()):
+            if number >= start:
+                if thermal and number > start and time - last > VISIBLE_GAP / self.rate:
+                    for between, picture in thermal.between(last + 0.5 / self.rate, time - 0.5 / self.rate):
+                        yield Images(number - 1, between, None, picture)
+                picture, partner = self._lead.picture(frame), thermal.at(time) if thermal else None
+                if thermal and partner is None:
+                    self._warn("gap", f"{thermal.video.path} has no picture at {time:.2f} s")
+                yield Images(number, time, *((picture, partner) if self.cameras[0] else (None, picture)))
+            last = time
+        if thermal and thermal.at(last + LENGTH_SLACK + 2 * thermal.video.period) is not None:
+            self._warn("length", f"{thermal.video.path} goes on after {self._lead.path} ends at {last:.1f} s")
+
+    @cached_property
+    def _delay(self) -> float:
+        """Of the thermal video. Two files start together, unless on their own clocks they end together."""
+        assert self._partner is not None
+        delay = self._partner.start - self._lead.start
+        if abs(delay) < CODEC_DELAY:
+            return 0.0
+        return delay if abs(delay + self._partner.duration - self._lead.duration) < abs(delay) / 2 else 0.0
+
+    def _warn(self, kind: str, text: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            log.warning("%s", text)
 
 
-@contextmanager
-def write_video(path: Path, rate: float) -> Iterator[Callable[[np.ndarray], None]]:
-    """Gives a function that appends a BGR picture. The file appears when the block ends."""
-    if path.suffix.lower() not in CODECS:
-        raise ValueError(f"cannot write the video {path}: end its name with one of {', '.join(CODECS)}")
-    codec = cv2.VideoWriter.fourcc(*CODECS[path.suffix.lower()])
-    writer = cv2.VideoWriter()
+class _Playhead:
+    """Moves forwards through a video."""
 
-    def append(picture: np.ndarray) -> None:
-        if not writer.isOpened() and not writer.open(str(scratch), codec, rate, picture.shape[1::-1]):
-            raise ValueError(f"this OpenCV cannot write {path}; try a name that ends in .avi")
-        writer.write(picture)
+    def __init__(self, video: VideoFile, delay: float) -> None:
+        self.video = video
+        self._frames = ((time + delay, frame) for time, frame in video.frames())
+        self._previous = -math.inf
+        self._current = next(self._frames)
+        self._coming: tuple | None = None
+        self._picture: np.ndarray | None = None
+        self._damage: ValueError | None = None
+        self._look_ahead()
 
-    with atomic_path(path) as scratch:
+    def at(self, time: float) -> np.ndarray | None:
+        """The nearest picture, unless the time lies in a gap or outside the video."""
+        while self._coming and self._coming[0] - time < time - self._current[0]:
+            self._advance()
+        if self._damage and time - self._current[0] > self.video.period / 2:
+            raise self._damage
+        now = self._current[0]
+        neighbour = self._previous if time < now else self._coming[0] if self._coming else math.inf
+        near = abs(neighbour - now) <= LONGEST_STEP or abs(time - now) < 0.9 * self.video.period
+        return self._converted() if near else None
+
+    def between(self, start: float, end: float) -> Iterator[tuple[float, np.ndarray]]:
+        while self._coming and self._coming[0] < end:
+            self._advance()
+            if self._current[0] > start:
+                yield self._current[0], self._converted()
+
+    def _converted(self) -> np.ndarray:
+        if self._picture is None:
+            self._picture = self.video.picture(self._current[1])
+        return self._picture
+
+    def _advance(self) -> None:
+        assert self._coming is not None
+        self._previous, self._current, self._picture = self._current[0], self._coming, None
+        self._look_ahead()
+
+    def _look_ahead(self) -> None:
         try:
-            yield append
-        finally:
-            writer.release()
+            self._coming = next(self._frames, None)
+        except ValueError as error:  # kept until the pictures before it have been used
+            self._coming, self._damage = None, error

@@ -1,0 +1,71 @@
+"""Write H.264 video in the form that browsers play."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from rgbt_tracker_ros.core.files import atomic_path, writing
+
+MUXERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi"}
+ENCODER_OPTIONS = {
+    "preset": "superfast",
+    "crf": "20",
+    "bf": "0",  # AVI cannot hold the times of reordered frames
+    "x264-params": "colormatrix=smpte170m",  # what the conversion uses; players guess another for HD
+}
+
+
+class VideoWriter:
+    def __init__(self, container: Any, path: Path, rate: float) -> None:
+        self._container, self._path = container, path
+        self._rate = Fraction(rate).limit_denominator(1001)
+        self._stream = container.add_stream("libx264", self._rate, options=ENCODER_OPTIONS)
+        self._origin: float | None = None
+        self._tick = -1
+
+    def append(self, picture: np.ndarray, time: float = 0.0) -> None:
+        """A BGR picture. It follows the last by one period, or by more if their times in seconds say so."""
+        height, width = picture.shape[:2]
+        if height % 2 or width % 2:  # 4:2:0 needs even sides
+            picture = np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="bgr24")
+        if self._origin is None:
+            codec, self._origin = self._stream.codec_context, time
+            codec.width, codec.height, codec.pix_fmt = frame.width, frame.height, "yuv420p"
+        self._tick = max(self._tick + 1, round((time - self._origin) * self._rate))
+        frame.pts, frame.time_base = self._tick, 1 / self._rate
+        with writing(self._path):
+            self._container.mux(self._stream.encode(frame))
+
+    def finish(self) -> None:
+        if self._origin is None:
+            raise ValueError(f"there is no picture to write to {self._path}")
+        with writing(self._path):
+            self._container.mux(self._stream.encode(None))
+            self._container.close()
+
+
+@contextmanager
+def write_video(path: Path, rate: float) -> Iterator[VideoWriter]:
+    """The file appears when the block ends."""
+    muxer = MUXERS.get(path.suffix.lower())
+    if muxer is None:
+        raise ValueError(f"cannot write the video {path}: end its name with one of {', '.join(MUXERS)}")
+    options = {"movflags": "+faststart"} if muxer in {"mp4", "mov"} else {}  # it plays while it downloads
+    with atomic_path(path) as scratch:
+        container = av.open(str(scratch), "w", muxer, container_options=options)
+        try:
+            writer = VideoWriter(container, path, rate)
+            yield writer
+            writer.finish()
+        except BaseException:
+            with suppress(av.FFmpegError):  # the first failure is the one to report
+                container.close()
+            raise
