@@ -43,7 +43,7 @@ WITH_GAP = [*range(20), *range(40, 60)]
 
 
 @pytest.mark.parametrize(
-    ("name", "codec"), [("b.mp4", "libx264"), ("b.mkv", "libx264"), ("b.ts", "libx264"), ("b.avi", "mpeg4")]
+    ("name", "codec"), [("b.mp4", "libx264"), ("b.mkv", "libx264"), ("b.ts", "libx264"), ("b.avi", "ffv1")]
 )
 def test_a_gap_in_the_thermal_video_leaves_the_later_frames_paired(tmp_path, caplog, name, codec):
     recording = open_recording(

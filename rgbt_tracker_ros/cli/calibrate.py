@@ -30,6 +30,7 @@ ORIENTATIONS = [(turns, mirrored) for mirrored in (False, True) for turns in (0,
 ROLLS = (0, 5, -5, 10, -10)  # degrees beyond those
 CERTAIN = 2.5 * CONVINCING  # evidence that ends the search
 OVERLAY_WIDTH = 960
+OVERLAY_SUFFIXES = IMAGE_SUFFIXES - {".pgm"}  # it is in colour
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,9 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     overlay = arguments.overlay or arguments.output.with_suffix(".png")
-    if overlay.resolve() == arguments.output.resolve() or overlay.suffix.lower() not in IMAGE_SUFFIXES - {
-        ".pgm"
-    }:
+    if overlay.resolve() == arguments.output.resolve() or overlay.suffix.lower() not in OVERLAY_SUFFIXES:
         raise ValueError(f"the overlay {overlay} needs a name of its own that ends in .png or .jpg")
     options.protect((arguments.recording, arguments.thermal), (arguments.output, overlay))
     recording = open_recording(arguments.recording, arguments.thermal, topics=options.topics(arguments))

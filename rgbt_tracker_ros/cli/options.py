@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from rgbt_tracker_ros.cli.setting_flags import add_flags, flag_of, read_flags
 from rgbt_tracker_ros.core.settings import describe
 from rgbt_tracker_ros.evaluation.contenders import Contender, all_settings, groups_of
 from rgbt_tracker_ros.recordings import LabelledSequence, find_sequences
@@ -45,34 +46,20 @@ def add_only_argument(parser: argparse.ArgumentParser) -> None:
 def add_setting_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("settings", "Each applies to the trackers that have it.")
     group.add_argument("--params-file", "--params", type=Path, metavar="YAML", help="a node's parameter file")
-    for name, setting in all_settings().items():
-        default = setting.default
-        shown = (
-            ",".join(map(str, default)) if isinstance(default, tuple) else f"{default} {setting.unit}".strip()
-        )
-        group.add_argument(
-            f"--{name.replace('_', '-')}",
-            dest=f"setting.{name}",
-            metavar="|".join(setting.choices)
-            or ("A,B" if isinstance(default, tuple) else type(default).__name__.upper()),
-            help=(setting.effect + f" Default: {shown}." * bool(shown)).replace("%", "%%"),
-        )
+    add_flags(group, all_settings())
 
 
 def contenders(
     labels: Sequence[str], arguments: argparse.Namespace, parameters: dict[str, Any]
 ) -> list[Contender]:
     """A tracker's own settings override flags, which override the parameter file."""
-    given = vars(arguments)
-    flags = {
-        name: given[f"setting.{name}"] for name in all_settings() if given[f"setting.{name}"] is not None
-    }
+    flags = read_flags(arguments, all_settings())
     parsed = [Contender.parse(label, parameters | flags) for label in labels]
     if (
         unused := flags.keys()
         - describe(*(group for each in parsed for group in groups_of(each.name))).keys()
     ):
-        raise ValueError(f"--{min(unused).replace('_', '-')} is not a setting of {' or '.join(labels)}")
+        raise ValueError(f"{flag_of(min(unused))} is not a setting of {' or '.join(labels)}")
     return parsed
 
 

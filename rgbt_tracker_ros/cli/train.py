@@ -6,6 +6,7 @@ import argparse
 import importlib.util
 from pathlib import Path
 
+from rgbt_tracker_ros.cli.setting_flags import add_flags, read_flags
 from rgbt_tracker_ros.core.settings import build, describe
 from rgbt_tracker_ros.training.settings import TrainingSettings
 
@@ -28,22 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output", type=Path, required=True, help="the .safetensors file to write; the same command resumes"
     )
-    for name, about in describe(TrainingSettings).items():
-        several = isinstance(about.default, tuple)
-        parser.add_argument(
-            f"--{name.replace('_', '-')}",
-            type=about.item if several else type(about.default),
-            nargs="*" if several else None,
-            choices=about.choices or None,
-            default=about.default,
-            help=f"{about.effect} Default: %(default)r.",
-        )
+    add_flags(parser, describe(TrainingSettings), spaced=True)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    (settings,) = build(
-        {name: getattr(arguments, name) for name in describe(TrainingSettings)}, TrainingSettings
-    )
+    (settings,) = build(read_flags(arguments, describe(TrainingSettings)), TrainingSettings)
     if arguments.output.suffix != ".safetensors":
         raise ValueError(f"--output must end in .safetensors, which {arguments.output} does not")
     if settings.figures and not arguments.stills:

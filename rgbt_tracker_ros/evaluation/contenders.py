@@ -41,7 +41,9 @@ class Contender:
                 only = part
             elif part != "blend":
                 raise ValueError(f"in {label!r}, {part!r} is not visible, thermal, blend or SETTING=VALUE")
-        values = {key: _typed(value, known[key]) if key in known else value for key, value in values.items()}
+        values = {
+            key: from_text(value, known[key]) if key in known else value for key, value in values.items()
+        }
         *_, pipeline = build(values, *groups)
         own = describe(*groups[:-1])
         return cls(label, name, only, {key: value for key, value in values.items() if key in own}, pipeline)
@@ -68,7 +70,7 @@ def all_settings() -> dict[str, Setting]:
     return describe(*(group for name in (*TRACKERS, *PEERS) for group in groups_of(name)))
 
 
-def _typed(value: Any, setting: Setting) -> Any:
+def from_text(value: Any, setting: Setting) -> Any:
     """Text as the setting's type. What cannot be read is left for `build` to refuse."""
     if not isinstance(value, str):
         return value
