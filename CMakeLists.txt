@@ -12,20 +12,14 @@ file(GLOB interfaces RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS ms
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
   DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
 
-# rosidl has claimed the Python package, so the sources join it afterwards and replace its empty
-# __init__.py. That file is removed first, since CMake keeps a file whose time matches to the second.
-set(python_package "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}")
-if(NOT AMENT_CMAKE_SYMLINK_INSTALL)
-  install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_package}/__init__.py\")")
-endif()
-file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
-  ${PROJECT_NAME}/*.py ${PROJECT_NAME}/*.html ${PROJECT_NAME}/*.safetensors)
-foreach(source IN LISTS sources)
-  get_filename_component(folder "${source}" DIRECTORY)
-  install(FILES "${source}" DESTINATION "${PYTHON_INSTALL_DIR}/${folder}")
-endforeach()
-install(DIRECTORY msg/ DESTINATION "${python_package}/definitions")
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "*.pyc" EXCLUDE)
+
+# Executables stay with the virtual environment that they were built in, so a new terminal need not activate it.
+set(interpreter "/usr/bin/env python3")
+get_filename_component(python_folder "${Python3_EXECUTABLE}" DIRECTORY)
+if(EXISTS "${python_folder}/../pyvenv.cfg" AND NOT Python3_EXECUTABLE MATCHES " ")  # #! cannot take a space
+  set(interpreter "${Python3_EXECUTABLE}")
+endif()
 
 function(install_executable name module arguments)
   configure_file(resource/executable.py.in "executables/${name}" @ONLY
@@ -45,3 +39,18 @@ endif()
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()
+
+# rosidl has claimed the Python package, and from Lyrical on it installs it in ament_package(). So the sources
+# join it only now, and replace its empty __init__.py. That file is removed first, since CMake keeps a file
+# whose time matches to the second.
+set(python_package "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}")
+if(NOT AMENT_CMAKE_SYMLINK_INSTALL)
+  install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_package}/__init__.py\")")
+endif()
+file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
+  ${PROJECT_NAME}/*.py ${PROJECT_NAME}/*.html ${PROJECT_NAME}/*.json ${PROJECT_NAME}/*.safetensors)
+foreach(source IN LISTS sources)
+  get_filename_component(folder "${source}" DIRECTORY)
+  install(FILES "${source}" DESTINATION "${PYTHON_INSTALL_DIR}/${folder}")
+endforeach()
+install(DIRECTORY msg/ DESTINATION "${python_package}/definitions")

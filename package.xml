@@ -30,16 +30,15 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
 
-  <!-- torch, safetensors and rosbags come from pip: see docs/installation.md. -->
+  <!-- What some Ubuntu release lacks is in requirements.txt: see docs/installation.md. -->
   <exec_depend>python3-jinja2</exec_depend>
-  <exec_depend>python3-joblib</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tk</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
+  <exec_depend>python3-venv</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>ament_cmake_pytest</test_depend>

@@ -29,30 +29,42 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        distro: [humble, jazzy]
+        distro: [humble, jazzy, kilted, lyrical]
+    env:
+      DEBIAN_FRONTEND: noninteractive
     defaults:
       run:
-        shell: bash
+        # Each step is a new terminal with ROS sourced. A failure inside `a && b` shows in the next step.
+        shell: /ros_entrypoint.sh bash -eo pipefail {0}
     steps:
       - uses: actions/checkout@v4
         with:
           path: src/rgbt_tracker_ros
-      - name: Install what package.xml names
+      - name: Bring the image up to a robot's state
         run: |
           apt-get update
+          apt-get install -y python3-coverage xdotool xvfb
           rosdep update --rosdistro "$ROS_DISTRO"
-          rosdep install --from-paths src --ignore-src -y
-          apt-get install -y python3-venv xdotool xvfb
-      - name: Add the rest, keeping the system's NumPy and OpenCV
-        run: |
-          python3 -m venv --system-site-packages .venv
-          python3 -c 'import numpy; print(f"numpy=={numpy.__version__}")' > keep.txt
-          .venv/bin/pip install -c keep.txt torch --index-url https://download.pytorch.org/whl/cpu
-          .venv/bin/pip install -c keep.txt 'joblib>=1.3' 'numba>=0.56' rosbags safetensors threadpoolctl
-      - name: Build and test
+      - name: Install as the README says
         run: |
           # shellcheck disable=SC1090
-          source "/opt/ros/$ROS_DISTRO/setup.bash"
-          source .venv/bin/activate
-          python -m colcon build --cmake-args "-DPython3_EXECUTABLE=$(command -v python)"
-          python -m colcon test --event-handlers console_direct+ --return-code-on-test-failure
+          rosdep install --from-paths src --ignore-src -y
+          python3 -m venv --system-site-packages ~/rgbt_venv && source ~/rgbt_venv/bin/activate
+          pip install -r src/rgbt_tracker_ros/requirements.txt "numpy==$(python3 -c 'import numpy; print(numpy.__version__)')"
+          colcon build --packages-select rgbt_tracker_ros && source install/setup.bash
+      - name: Use it from a new terminal
+        run: |
+          source install/setup.bash
+          ros2 launch rgbt_tracker_ros tracker.launch.py --show-args
+          rgbt-tracker demo
+      - name: Add DFNet as the manual says
+        env:
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+        run: |
+          # shellcheck disable=SC1090
+          source ~/rgbt_venv/bin/activate
+          pip install torch
+      - name: Build again and test
+        run: |
+          colcon build
+          colcon test --event-handlers console_direct+ --return-code-on-test-failure
