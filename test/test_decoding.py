@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scenes import Scene
 
 from rgbt_tracker_ros.cameras.decoding import decode
 
@@ -89,13 +90,72 @@ def test_yuv_gives_the_colour_back(encoding):
         (compressed("", ".jpg", BGR[..., 0]), BGR[..., 0]),
         (compressed("mono16; png compressed ", ".png", COUNTS), COUNTS),
         (compressed("16UC1; tiff compressed ", ".tiff", COUNTS), COUNTS),
+        (compressed("rgb8; tiff compressed ", ".tiff", BGR[..., ::-1]), BGR),
+        (compressed("rgba8; tiff compressed ", ".tiff", cv2.cvtColor(BGR, cv2.COLOR_BGR2RGBA)), BGR),
+        (compressed("bgr8; tiff compressed ", ".tiff", BGR), BGR),
+        (compressed("rgb8; png compressed bgr8", ".png", BGR), BGR),
         (compressed("16UC1; compressedDepth png", ".png", COUNTS, bytes(12)), COUNTS),
+        (compressed("mono16; compressedDepth", ".png", COUNTS, bytes(12)), COUNTS),
     ],
 )
 def test_compressed_images_keep_their_depth_and_colour(message, expected):
     image = decode(message)
     assert image.dtype == expected.dtype
     assert np.abs(image.astype(int) - expected).max() <= 2
+
+
+def test_compressed_depth_names_its_limit_when_it_has_blacked_out_the_temperatures():
+    with pytest.raises(ValueError, match="depth_max"):
+        decode(compressed("mono16; compressedDepth png", ".png", 0 * COUNTS, bytes(12)))
+    clipped = np.where(COUNTS > 8800, 0, COUNTS)
+    image = decode(compressed("mono16; compressedDepth png", ".png", clipped, bytes(12)))
+    assert np.array_equal(image, np.minimum(COUNTS, clipped.max())), "the hottest pixels stay the hottest"
+
+
+def test_compressed_depth_gives_floats_back():
+    degrees, scale = COUNTS.astype(np.float32) / 400, 100 * 101
+    offset = 1 - scale / 60
+    stored, header = (scale / degrees + offset).astype(np.uint16), struct.pack("<iff", 0, scale, offset)
+    assert np.allclose(
+        decode(compressed("32FC1; compressedDepth png", ".png", stored, header)), degrees, atol=0.1
+    )
+
+
+def stacked(size=(256, 192), gap=0, swap=False):
+    """A frame as YUYV, with its picture and its temperatures in 64ths of a kelvin."""
+    picture = Scene(size).render((100, 60, 20, 30))[1]
+    temperatures = 18_600 + 6 * picture.astype("<u2")
+    halves = [np.dstack([picture, np.full_like(picture, 128)]), temperatures[..., None].view(np.uint8)]
+    first, second = halves[::-1] if swap else halves
+    return np.vstack([first, np.zeros((gap, size[0], 2), np.uint8), second]), picture, temperatures
+
+
+@pytest.mark.parametrize("encoding", ["yuv422_yuy2", "yuyv", "yuv422", "8UC2", "mono16"])
+@pytest.mark.parametrize("form", [{}, {"swap": True}, {"gap": 2}, {"size": (384, 288)}, {"size": (640, 512)}])
+def test_a_stacked_frame_gives_its_temperatures(encoding, form):
+    frame, _, temperatures = stacked(**form)
+    assert np.array_equal(decode(raw(encoding, frame)), temperatures)
+
+
+def test_a_stacked_frame_that_was_converted_gives_its_picture():
+    frame, picture, _ = stacked()
+    colour = cv2.cvtColor(frame, cv2.COLOR_YUV2BGR_YUY2)
+    for message in (
+        raw("bgr8", colour),
+        compressed("jpeg", ".jpg", colour),
+        colour,
+        raw("mono8", frame[..., 0]),
+    ):
+        image = decode(message)
+        assert image.shape[:2] == picture.shape
+        assert np.corrcoef(np.atleast_3d(image)[..., 0].ravel(), picture.ravel())[0, 1] > 0.95
+
+
+def test_an_upright_camera_of_the_same_shape_is_left_whole():
+    visible, thermal = Scene((256, 384)).render()
+    grey_yuyv = np.dstack([thermal, np.full_like(thermal, 128)])
+    for message in (visible, thermal, 29_000 + thermal.astype(np.uint16), raw("yuyv", grey_yuyv)):
+        assert decode(message).shape[:2] == (384, 256)
 
 
 def test_an_oversized_image_is_refused_by_its_header():

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import io
 import re
 import struct
 from typing import Any, NamedTuple
 
 import cv2
+import imagesize
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import as_image, check_size
+from rgbt_tracker_ros.cameras.stacked import temperature_half, unstacked
 
 _DEPTHS = {"8u": "u1", "8s": "i1", "16u": "u2", "16s": "i2", "32s": "i4", "32f": "f4", "64f": "f8"}
 _TO_BGR = {"mono": (1, None), "bgr": (3, None), "rgb": (3, cv2.COLOR_RGB2BGR)}
@@ -23,10 +26,10 @@ _PACKED: dict[str, tuple[str, int, int | None]] = {
     **{f"{name}{8 * size}": (f"u{size}", *rest) for name, rest in _TO_BGR.items() for size in (1, 2)},
     **{f"{name}c{n}": (depth, n, None) for name, depth in _DEPTHS.items() for n in (1, 3, 4)},
     **dict.fromkeys(("uyvy", "yuv422"), ("u1", 2, cv2.COLOR_YUV2BGR_UYVY)),
-    **dict.fromkeys(("yuyv", "yuv422_yuy2"), ("u1", 2, cv2.COLOR_YUV2BGR_YUY2)),
+    **dict.fromkeys(("yuyv", "yuv422_yuy2", "8uc2"), ("u1", 2, cv2.COLOR_YUV2BGR_YUY2)),
 }
 _SEMIPLANAR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
-_DEPTH_HEADER = 12  # bytes that compressed_depth_image_transport puts before the PNG
+_DEPTH_HEADER = struct.Struct("<iff")  # what compressed_depth_image_transport puts before the PNG
 
 
 class Unreadable(NamedTuple):
@@ -38,13 +41,14 @@ class Unreadable(NamedTuple):
 
 
 def decode(message: Any) -> np.ndarray:
-    """A message's picture, as a view of its data where possible. An array passes through."""
+    """The picture in a message or an array, as a view of its data where possible."""
     if isinstance(message, Unreadable):
         raise ValueError(message.fault)
     if isinstance(message, np.ndarray) or not hasattr(message, "data"):
-        return as_image(message)
+        return unstacked(as_image(message))
     try:
-        return as_image(_decode_compressed(message) if hasattr(message, "format") else _decode_raw(message))
+        image = _decode_compressed(message) if hasattr(message, "format") else _decode_raw(message)
+        return unstacked(as_image(image))
     except cv2.error as error:
         raise ValueError(f"OpenCV cannot decode the image ({error.err}); check the camera driver") from error
 
@@ -66,6 +70,8 @@ def _decode_raw(message: Any) -> np.ndarray:
     if channels == 2 and width % 2:
         raise ValueError(f"{encoding} needs an even width, not {width}; check the camera driver")
     image = _rows(message, depth, height, width, channels)
+    if channels == 2 and (temperatures := temperature_half(image)) is not None:
+        return temperatures
     return image if conversion is None else cv2.cvtColor(image, conversion)
 
 
@@ -108,47 +114,49 @@ def _decode_with_cv_bridge(message: Any) -> np.ndarray:
 
 
 def _decode_compressed(message: Any) -> np.ndarray:
-    original, _, stored = message.format.lower().partition(";")
+    original, _, stored = (part.strip() for part in message.format.lower().partition(";"))
     data = np.frombuffer(message.data, np.uint8)
     if "compresseddepth" in stored:
-        if not original.startswith("16uc1") or "rvl" in stored:
-            raise ValueError(f"{message.format!r} is not supported; publish 16UC1 as png")
-        data = data[_DEPTH_HEADER:]
+        return _decode_depth(data, original, message.format)
+    image = _decode_file(data, message.format)
+    if image.ndim == 2:
+        mosaic = _PACKED.get(original, (None,) * 3)[2] if original.startswith("bayer") else None
+        return image if mosaic is None else cv2.cvtColor(image, mosaic)
+    # image_transport names the order that it converted to. TIFF it does not convert, and names none.
+    order = re.search(r"\b(rgb|bgr)a?\d", stored)
+    is_rgb = order[1] == "rgb" if order else original.startswith("rgb") and stored == "tiff compressed"
+    return cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if is_rgb else image
+
+
+def _decode_depth(data: np.ndarray, original: str, form: str) -> np.ndarray:
+    """compressed_depth_image_transport's form, which stores every value above its limit as zero."""
+    if "rvl" in form:
+        raise ValueError(f"{form!r} is not supported; set the publisher's compressedDepth format to png")
+    image = _decode_file(data[_DEPTH_HEADER.size :], form)
+    if np.count_nonzero(image) < image.size / 10:
+        raise ValueError(
+            "the image is black, as compressedDepth sets values above its depth_max (times 1000 for 16 bits) "
+            "to zero; raise the publisher's depth_max to 65.5, or use the compressed transport with png"
+        )
+    if original == "32fc1":
+        _, scale, offset = _DEPTH_HEADER.unpack_from(data.data)
+        with np.errstate(all="ignore"):  # the inverse is stored, so a zero comes out at the limit
+            return scale / (image.astype(np.float32) - offset)
+    return np.where(image == 0, image.max(), image)
+
+
+def _decode_file(data: np.ndarray, form: str) -> np.ndarray:
     size = stored_size(data.data)
     if size is None:
-        raise ValueError(
-            f"the {message.format!r} data is not a JPEG, PNG or TIFF image; publish one of these"
-        )
+        raise ValueError(f"the {form!r} data is not a JPEG, PNG or TIFF image; publish one of these")
     check_size(*size)  # before decoding, since a few bytes can ask for gigabytes
     image = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     if image is None:
-        raise ValueError(f"the {message.format!r} data is damaged; check the camera driver and the link")
-    if image.ndim == 3:
-        return cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if re.search(r"\brgba?\d", stored) else image
-    mosaic = _PACKED.get(original.strip(), (None,) * 3)[2] if original.startswith("bayer") else None
-    return image if mosaic is None else cv2.cvtColor(image, mosaic)
+        raise ValueError(f"the {form!r} data is damaged; check the camera driver and the link")
+    return image
 
 
 def stored_size(data: memoryview) -> tuple[int, int] | None:
-    """The width and height in a PNG, JPEG or TIFF header. OpenCV has no call that reads only that."""
-    try:
-        if data[:4] == b"\x89PNG":
-            return struct.unpack_from(">II", data, 16)
-        if data[:2] == b"\xff\xd8":
-            at = 2
-            while data[at] == 0xFF:
-                marker, length = struct.unpack_from(">BH", data, at + 1)
-                if marker in (0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA):  # start of frame
-                    return struct.unpack_from(">HH", data, at + 5)[::-1]
-                at += 1 if marker == 0xFF else 2 + length
-        if data[:4] in (b"II*\0", b"MM\0*"):
-            order = "<" if data[0] == ord("I") else ">"
-            (at,) = struct.unpack_from(order + "I", data, 4)
-            tags: dict[int, int] = {}
-            for entry in range(at + 2, at + 2 + 12 * struct.unpack_from(order + "H", data, at)[0], 12):
-                tag, kind = struct.unpack_from(order + "HH", data, entry)
-                tags.setdefault(tag, struct.unpack_from(order + "IH"[kind == 3], data, entry + 8)[0])
-            return tags[256], tags[257]
-    except (struct.error, LookupError):
-        pass
-    return None
+    """The width and height in an image file's header. OpenCV has no call that reads only that."""
+    size = imagesize.get(io.BytesIO(data))
+    return size if min(size) > 0 else None
