@@ -9,7 +9,9 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.decoding import Unreadable
 from rgbt_tracker_ros.cameras.images import MAX_IMAGE_SIDE, grey
+from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
 from rgbt_tracker_ros.cameras.video_frames import frame_to_array, plane
+from rgbt_tracker_ros.cameras.video_loss import FrameNumbers, PtsCounter, has_picture
 
 # FFmpeg's decoder for each codec, and what an encoder's or a format's name holds if it is of that codec.
 DECODERS = {
@@ -19,7 +21,8 @@ DECODERS = {
     "vp9": ("vp9",),
     "libdav1d": ("av1",),
 }
-MAX_PENDING = 32  # packets; no codec holds a picture back for longer
+MAX_DELAY = 32  # packets; no codec holds a picture back for longer
+PATIENCE = 10  # packets that a picture is waited for while the stream is broken
 WAITING = "the video is waiting for a key frame; if that takes long, lower the encoder's gop_size"
 LOST = "video packets were lost, so the pictures are left out until the next key frame; use reliable QoS"
 
@@ -57,25 +60,27 @@ class PacketDecoder:
     """One topic's decoder. Give it every message in the order received, from one thread at a time."""
 
     def __init__(self) -> None:
-        self._context: Any = None
         self._encoding = ""
-        self._sent = 0
+        self._sent = 0  # packets
+        self._newest = 0  # of the stamps handed on
+        self._restart()
+
+    def _restart(self) -> None:
+        self._context: Any = None
         self._pending: dict[int, tuple[Any, int | None]] = {}  # header and pts, by the packet's number
-        self._last_pts: int | None = None
-        self._counting = False  # whether pts has been seen to count the pictures
-        self._fault = WAITING  # why pictures cannot be trusted now
+        self._frame_numbers, self._pts = FrameNumbers(), PtsCounter()
+        # Pictures from this packet on cannot be trusted, for this reason, until there is a key frame.
+        self._broken_from, self._fault = 0, WAITING
 
     def decode(self, message: Any) -> list[Any]:
         """The pictures that are now complete, in the order taken, each with its own packet's header.
 
-        An `Unreadable` stands for each that cannot be had. A message that is not video passes through.
+        `Unreadable`s stand for those that cannot be had. A message that is not video passes through.
         """
         if not is_video(message):
             return [message]
-        header, encoding = (
-            header_of(message),
-            getattr(message, "encoding", None) or getattr(message, "format", ""),
-        )
+        header, data = header_of(message), bytes(message.data)
+        encoding = getattr(message, "encoding", None) or getattr(message, "format", "")
         pictures = self.flush() if encoding != self._encoding else []
         if self._context is None:
             try:
@@ -83,20 +88,28 @@ class PacketDecoder:
             except ValueError:
                 fault = f"the video codec {encoding!r} is unknown; publish H.264 or H.265"
                 return [*pictures, Unreadable(header, fault)]
-        if not len(message.data):  # FFmpeg would take it for the end of the stream
+        if not data:  # FFmpeg would take it for the end of the stream
             return pictures
         self._sent += 1
-        packet = av.Packet(bytes(message.data))
-        packet.pts = self._sent
         self._pending[self._sent] = header, getattr(message, "pts", None)
-        self._pending.pop(self._sent - MAX_PENDING, None)
+        if self._context.name == "h264" and self._frame_numbers.skipped(data):
+            self._break(self._sent)
+        packet = av.Packet(data)
+        packet.pts = self._sent
         try:
             pictures += self._pictures(packet)
         except av.FFmpegError:
             # Parameter sets that come in a message of their own are refused too, though they are kept.
             self._pending.pop(self._sent, None)
-            self._fault = self._fault or LOST
-            pictures.append(Unreadable(header, self._fault))
+            if self._fault or self._context.name != "h264" or has_picture(data):
+                self._break(self._sent)
+                pictures += self._unreadable(header)
+        # Some decoders drop what they cannot decode without a word.
+        for number in [
+            n for n in self._pending if n <= self._sent - (PATIENCE if self._fault else MAX_DELAY)
+        ]:
+            header, _ = self._pending.pop(number)
+            pictures += self._unreadable(header) if self._fault else []
         return pictures
 
     def flush(self) -> list[Any]:
@@ -106,29 +119,37 @@ class PacketDecoder:
         except av.FFmpegError:
             return []
         finally:
-            self._context, self._last_pts, self._fault = None, None, WAITING
-            self._pending.clear()
+            self._restart()
 
     def _pictures(self, packet: Any) -> list[Any]:
+        """A decoder hides a loss by smearing the pictures that follow, which would mislead a tracker."""
         pictures: list[Any] = []
         for frame in self._context.decode(packet):
-            if frame.pts not in self._pending:
-                continue
-            header, pts = self._pending.pop(frame.pts)
-            # The decoder hides a loss by smearing the pictures that follow, which would mislead a tracker.
-            if self._skipped(pts) or frame.is_corrupt:
-                self._fault = self._fault or LOST
-            if frame.key_frame and not frame.is_corrupt:
+            number = frame.pts or 0
+            header, pts = self._pending.pop(number, (None, None))
+            if frame.is_corrupt or (self._context.name != "h264" and self._pts.skipped(pts)):
+                self._break(number)
+            if frame.key_frame and not frame.is_corrupt and number >= self._broken_from:
                 self._fault = ""
-            pictures.append(Unreadable(header, self._fault) if self._fault else self._picture(header, frame))
+            if header is None:
+                continue
+            if self._fault and number >= self._broken_from:
+                pictures += self._unreadable(header)
+            else:
+                self._newest = stamp_of(header.stamp)
+                pictures.append(self._picture(header, frame))
         return pictures
 
-    def _skipped(self, pts: int | None) -> bool:
-        last, self._last_pts = self._last_pts, pts
-        if pts is None or last is None:
-            return False
-        self._counting |= pts == last + 1
-        return self._counting and pts != last + 1
+    def _break(self, number: int) -> None:
+        if not self._fault:
+            self._broken_from, self._fault = number, LOST
+
+    def _unreadable(self, header: Any) -> list[Unreadable]:
+        """None for a B frame whose turn has passed, as its stamp would look like a jump in time."""
+        if 0 < self._newest - stamp_of(header.stamp) < SECOND:
+            return []
+        self._newest = stamp_of(header.stamp)
+        return [Unreadable(header, self._fault)]
 
     def _picture(self, header: Any, frame: av.VideoFrame) -> Picture:
         # The long form is "codec;pixel format;encoding given to the encoder;camera's encoding".
