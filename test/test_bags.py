@@ -10,12 +10,12 @@ from rosbags.convert.commands import command as convert_bag
 
 from rgbt_tracker_ros import Result, State, Weights, create_tracker
 from rgbt_tracker_ros.cameras.stream import SECOND
+from rgbt_tracker_ros.cameras.topics import COMPRESSED_IMAGE
 from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.messages import read_result
 from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.recordings import open_recording
-from rgbt_tracker_ros.recordings.bag_topics import choose_topics
-from rgbt_tracker_ros.recordings.bag_types import CAMERA_INFO, COMPRESSED_IMAGE, message_class
+from rgbt_tracker_ros.recordings.bag_types import CAMERA_INFO, message_class
 from rgbt_tracker_ros.recordings.bag_writer import messages, write_bag, write_frames
 from rgbt_tracker_ros.recordings.layouts import open_bag
 from rgbt_tracker_ros.recordings.replay import Start, replay
@@ -73,13 +73,14 @@ def test_a_split_bag_plays_through_with_or_without_its_metadata(made, tmp_path):
 
 
 @pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
-def test_a_truncated_bag_is_named(made, tmp_path, capsys, storage):
+def test_a_truncated_bag_is_tracked_to_its_last_whole_frame_and_named(made, tmp_path, capsys, storage):
     command("convert", made / "walk", tmp_path / "cut", "--storage", storage)
     (file,) = (tmp_path / "cut").glob("cut.*")
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
     assert command("track", tmp_path / "cut", "--box", BOX, "--output", tmp_path / "out.csv") == 1
-    error = capsys.readouterr().err
-    assert str(tmp_path / "cut") in error and "truncated" in error
+    assert f"{file.name} is truncated" in capsys.readouterr().err
+    assert len(read_rows(tmp_path / "out.csv")) == open_bag(file).counts["/visible/image_raw"] >= 5
+    assert np.array_equal(read_boxes(tmp_path / "out.csv")[:5], read_boxes(made / "boxes.csv")[:5])
 
 
 def test_a_robots_bag_with_compressed_colour_slow_thermal_and_a_broken_image(tmp_path, caplog):
@@ -101,39 +102,6 @@ def test_a_robots_bag_with_compressed_colour_slow_thermal_and_a_broken_image(tmp
     assert np.mean([iou(step.result.box, truth(step.number)) for step in steps]) > 0.6
     assert steps[-1].output.pair.intrinsics[0].focal[0] == 100 / 160
     assert "frame 7: /a/image/compressed" in caplog.text
-
-
-@pytest.mark.parametrize(
-    "topics",
-    [
-        {"/a": "rgb8", "/b": "mono16"},
-        {"/a": "bayer_rggb8", "/b": "mono8"},
-        {"/left/rgb": "mono8", "/cam2": "mono8"},
-        {"/cam": "mono8", "/lwir/image": "mono8"},
-        {"/cam": "bgr8", "/thermal/view": "rgb8"},
-        {"/cam": "mono16", "/boson/image": "mono8"},
-        {"/cam": "bgr8", "/thermal_image": "mono16", "/thermal_image_view": "rgb8"},
-        {
-            "/cam": "rgb8",
-            "/b": "16UC1",
-            "/cam/depth": "16UC1",
-            "/cam/compressed": "rgb8",
-            "/x/debug_image": "bgr8",
-        },
-    ],
-)
-def test_topics_are_found_by_encoding_then_name(topics):
-    assert choose_topics(topics, None, None) == tuple(topics)[:2]
-
-
-def test_unclear_topics_are_listed_and_can_be_named():
-    topics = {"/front": "rgb8", "/rear": "rgb8", "/heat": "mono16"}
-    with pytest.raises(ValueError, match=r"(?s)visible camera.*--visible-topic.*/front \(rgb8\).*/rear"):
-        choose_topics(topics, None, None)
-    assert choose_topics(topics, "rear", None) == ("/rear", "/heat")
-    assert choose_topics(topics, "none", None) == (None, "/heat")
-    with pytest.raises(ValueError, match="no images on /side"):
-        choose_topics(topics, "/side", None)
 
 
 def test_the_output_bag_holds_the_nodes_topics(made, tmp_path):

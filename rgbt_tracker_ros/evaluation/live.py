@@ -7,11 +7,12 @@ import logging
 import numpy as np
 
 from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
+from rgbt_tracker_ros.cameras.topics import COMPRESSED_IMAGE, IMAGE
 from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.evaluation.trace import trace_of
 from rgbt_tracker_ros.messages import NO_BOX, read_result
 from rgbt_tracker_ros.recordings.bag_reader import BagReader
-from rgbt_tracker_ros.recordings.bag_types import COMPRESSED_IMAGE, FUSION_WEIGHTS, IMAGE, TARGET
+from rgbt_tracker_ros.recordings.bag_types import FUSION_WEIGHTS, TARGET
 
 MAX_LATENCY = 30 * SECOND  # beyond this, the stamps and the recorder are on different clocks
 IDLE = Result(NO_BOX, State.LOST, 0.0, Weights(0, 0))

@@ -1,82 +1,169 @@
-"""Work out which of a bag's topics are the visible and the thermal camera."""
+"""Work out which of a bag's topics are the visible and the thermal camera, and ask where that is unclear."""
 
 from __future__ import annotations
 
+import logging
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
+from rgbt_tracker_ros.cameras.topics import TRANSPORTS, base_topic, transport_of
 
 NONE = "none"  # in place of a topic: leave this camera out
-THERMAL_NAME = re.compile(
-    r"therm|infrared|[lm]wir|boson|lepton|optris|heat|(?<![a-z])(t?ir|seek)(?![a-z])", re.I
-)
+THERMAL_NAME = re.compile(r"therm|[lm]wir|boson|lepton|optris|heat|(?<![a-z])(tir|seek)(?![a-z])", re.I)
+# Depth cameras give their near-infrared images these names too.
+INFRARED_NAME = re.compile(r"infra|(?<![a-z])n?ir(?![a-z])", re.I)
+NEAR_INFRARED_NAME = re.compile(r"infra\d|(left|right)_ir|(?<![a-z])nir(?![a-z])", re.I)
 VISIBLE_NAME = re.compile(r"visible|rgb|colou?r|(?<![a-z])(eo|vis)(?![a-z])", re.I)
-NOT_A_CAMERA = re.compile(r"depth(?!ai)|disparity|debug|mask|overlay|annotat", re.I)
+DEPTH_NAME = re.compile(r"depth(?!ai)|disparity", re.I)
+DEPTH_DEVICE = re.compile(r"depth_?(cam|sensor)", re.I)
+DRAWING_NAME = re.compile(r"debug|mask|overlay|annotat", re.I)
 DEEP = re.compile(r"mono16|16[US]C1|32[FS]C1|64FC1", re.I)
-COLOUR = re.compile(r"rgb|bgr|bayer|yu[vy]|uyvy|nv\d|8UC[34]", re.I)
+GREY = re.compile(rf"mono|8[US]C1|{DEEP.pattern}", re.I)
+
+log = logging.getLogger(__name__)
+
+
+class ImageTopic(NamedTuple):
+    encoding: str  # empty where it is not known
+    messages: int = 1
+    fault: str = ""  # why its pictures cannot be read
+
+    def __str__(self) -> str:
+        return self.fault or self.encoding
 
 
 def choose_topics(
-    encodings: Mapping[str, str], visible: str | None, thermal: str | None
+    topics: Mapping[str, ImageTopic], visible: str | None, thermal: str | None
 ) -> tuple[str | None, str | None]:
-    """Fill in the topics not given, from each image topic's encoding and then its name."""
-    listing = "".join(f"\n  {topic} ({encoding})" for topic, encoding in encodings.items())
-    if not encodings:
-        raise ValueError("it has no Image or CompressedImage messages")
-    chosen = [_named(given, encodings, listing) for given in (visible, thermal)]
-    free = [
-        topic
-        for topic in encodings
-        if topic not in chosen
-        and not NOT_A_CAMERA.search(topic)
-        and topic.removesuffix("/compressed") not in encodings.keys() - {topic}
-    ]
-    deep = [topic for topic in free if DEEP.match(encodings[topic])]
-    colour = [topic for topic in free if COLOUR.match(encodings[topic])]
-    named_thermal = [topic for topic in free if THERMAL_NAME.search(topic)]
-    plain = [topic for topic in free if topic not in named_thermal]
-    named_visible = [topic for topic in plain if VISIBLE_NAME.search(topic)]
+    """Fill in the topics not given, from each camera's name and encoding."""
+    if not topics:
+        raise ValueError("it has no images or video")
+    given = [_named(name, topics) for name in (visible, thermal)]
+    bases = dict.fromkeys(
+        base for base in map(base_topic, topics) if base not in map(base_topic, filter(None, given))
+    )
+    best = [_best_copy(base, topics) for base in bases]
+    free = {topic: topics[topic] for topic in best if _is_camera(topic, topics[topic].encoding)}
+    sending = {topic: facts.encoding for topic, facts in free.items() if facts.messages}
 
+    options = [[topic] if topic else [] for topic in given]
     if visible is None:
-        shallow = [topic for topic in plain if topic not in deep]
-        if not shallow and not set(deep) & set(named_thermal) and (named_thermal or thermal):
-            shallow = plain  # the thermal camera is accounted for, so this is a 16-bit visible one
-        visible_ones = _narrow(shallow or named_visible, colour.__contains__, named_visible.__contains__)
-    else:
-        visible_ones = [chosen[0]] if chosen[0] else []
+        options[0] = _visible_options(sending, thermal_known=thermal is not None)
     if thermal is None:
-        rest = [t for t in free if t not in visible_ones and t not in named_visible]
-        rest = [t for t in rest if t not in colour or t in named_thermal]
-        thermal_ones = _narrow(
-            rest, deep.__contains__, named_thermal.__contains__, lambda topic: topic not in colour
-        )
-    else:
-        thermal_ones = [chosen[1]] if chosen[1] else []
-
-    unclear = [
-        name for name, ones in zip(CAMERAS, (visible_ones, thermal_ones), strict=True) if len(ones) > 1
-    ]
-    if unclear or not (visible_ones or thermal_ones):
+        options[1] = _thermal_options({t: e for t, e in sending.items() if t not in options[0]}, topics)
+    unclear = [len(found) > 1 for found in options]
+    if thermal is None and options[1]:
+        unclear[1] |= _is_near_infrared(options[1][0], topics) or _may_be_depth(options[1][0])
+    if visible is None and not options[0]:
+        # The box would move to the thermal image, so nothing that may be the visible camera is passed over.
+        unclear[0] = any(_may_be_visible(t, topics[t].encoding) for t in best if t not in options[1])
+    if any(unclear) or not any(options):
+        names = [name for name, doubt in zip(CAMERAS, unclear, strict=True) if doubt] or CAMERAS
         raise ValueError(
-            f"cannot tell which topic is the {' or the '.join(unclear or CAMERAS)} camera; choose with "
-            f"--visible-topic and --thermal-topic ({NONE} leaves one out) from:{listing}"
+            f"cannot tell which topic is the {' or the '.join(names)} camera; choose with "
+            f"--visible-topic and --thermal-topic ({NONE} leaves one out) from:{_listing(topics)}"
         )
-    if visible_ones == thermal_ones:
-        raise ValueError(f"{visible_ones[0]} cannot be both cameras")
-    return next(iter(visible_ones), None), next(iter(thermal_ones), None)
+
+    chosen = next(iter(options[0]), None), next(iter(options[1]), None)
+    if chosen[0] and chosen[1] and base_topic(chosen[0]) == base_topic(chosen[1]):
+        raise ValueError(f"{chosen[0]} cannot be both cameras")
+    for camera, topic in zip(CAMERAS, chosen, strict=True):
+        if topic and topics[topic].fault:
+            raise ValueError(
+                f"the {camera} camera {topic} cannot be read ({topics[topic].fault}); "
+                f"name another with --{camera}-topic, or give {NONE} to go on without it"
+            )
+    if None in (visible, thermal) and (rest := [topic for topic in free if topic not in chosen]):
+        log.warning("not using %s; --visible-topic and --thermal-topic choose the cameras", ", ".join(rest))
+    return chosen
 
 
-def _named(given: str | None, encodings: Mapping[str, str], listing: str) -> str | None:
-    if given in (None, NONE):
+def _visible_options(encodings: Mapping[str, str], thermal_known: bool) -> list[str]:
+    warm = [topic for topic in encodings if THERMAL_NAME.search(topic) or INFRARED_NAME.search(topic)]
+    plain = [topic for topic in encodings if topic not in warm]
+    shallow = [topic for topic in plain if not DEEP.match(encodings[topic])]
+    if not shallow and (thermal_known or warm) and not any(DEEP.match(encodings[topic]) for topic in warm):
+        shallow = plain  # the thermal camera is accounted for, so this is a 16-bit visible one
+    named = list(filter(VISIBLE_NAME.search, plain))
+    return _narrow(shallow or named, lambda topic: not GREY.match(encodings[topic]), VISIBLE_NAME.search)
+
+
+def _thermal_options(encodings: Mapping[str, str], everything: Collection[str]) -> list[str]:
+    def is_deep(topic: str) -> object:
+        return DEEP.match(encodings[topic])
+
+    def is_grey(topic: str) -> object:
+        return GREY.match(encodings[topic])
+
+    named = list(filter(THERMAL_NAME.search, encodings))
+    others = [t for t in encodings if INFRARED_NAME.search(t) or (is_grey(t) and not VISIBLE_NAME.search(t))]
+    others = _narrow(others, lambda topic: not _is_near_infrared(topic, everything))
+    if not named:
+        return _narrow(others, is_deep, INFRARED_NAME.search, is_grey)
+    # Beside a false-colour picture, an unnamed 16-bit topic may be the same camera's temperatures.
+    raw = [
+        t for t in others if is_deep(t) and not (_is_near_infrared(t, everything) or any(map(is_grey, named)))
+    ]
+    return _narrow(named, is_deep, is_grey) + raw
+
+
+def _is_camera(topic: str, encoding: str) -> bool:
+    """Neither a depth image nor another node's drawing. A depth camera's colour image counts."""
+    base = base_topic(topic)
+    if DRAWING_NAME.search(base) or DEPTH_NAME.search(DEPTH_DEVICE.sub("", base)):
+        return False
+    return not (DEPTH_NAME.search(base) and DEEP.match(encoding)) or bool(THERMAL_NAME.search(base))
+
+
+def _is_near_infrared(topic: str, everything: Collection[str]) -> bool:
+    """Named so, or an infrared topic of a device that also has a depth topic."""
+    infrared = INFRARED_NAME.search(topic)
+    if not infrared or THERMAL_NAME.search(topic):
+        return False
+    device = topic[: topic.rfind("/", 0, infrared.start()) + 1]
+    beside = (other.removeprefix(device) for other in everything if other.startswith(device))
+    return bool(NEAR_INFRARED_NAME.search(topic)) or any(DEPTH_NAME.match(name) for name in beside)
+
+
+def _may_be_depth(topic: str) -> bool:
+    named = THERMAL_NAME.search(topic) or INFRARED_NAME.search(topic)
+    return transport_of(topic) == "compressedDepth" and not named
+
+
+def _may_be_visible(topic: str, encoding: str) -> bool:
+    other = any(name.search(base_topic(topic)) for name in (THERMAL_NAME, INFRARED_NAME, DEPTH_NAME))
+    return not (other or GREY.match(encoding) or base_topic(topic).endswith("debug_image"))
+
+
+def _best_copy(base: str, topics: Mapping[str, ImageTopic]) -> str:
+    """Of one camera's transports: one that can be read, is not thinned out, and has lost the least."""
+    order = [*TRANSPORTS, *map(transport_of, topics)]
+    copies = sorted((t for t in topics if base_topic(t) == base), key=lambda t: order.index(transport_of(t)))
+    copies = _narrow(copies, lambda topic: topics[topic].messages, lambda topic: not topics[topic].fault)
+    most = max(topics[topic].messages for topic in copies)
+    return _narrow(
+        copies, lambda t: topics[t].messages >= 0.8 * most, lambda t: DEEP.match(topics[t].encoding)
+    )[0]
+
+
+def _named(given: str | None, topics: Mapping[str, ImageTopic]) -> str | None:
+    if given is None or given == NONE:
         return None
-    for topic in (given, f"/{given}", f"{given}/compressed"):
-        if topic in encodings:
-            return topic
-    raise ValueError(f"it has no images on {given}; choose from:{listing}")
+    for name in (given, f"/{given}"):
+        if name in topics and topics[name].messages:
+            return name
+        if name in map(base_topic, topics):
+            return _best_copy(name, topics)
+    raise ValueError(f"it has no images on {given}; choose from:{_listing(topics)}")
 
 
-def _narrow(topics: list[str], *tests: Callable[[str], bool]) -> list[str]:
+def _listing(topics: Mapping[str, ImageTopic]) -> str:
+    return "".join(f"\n  {topic} ({facts})" for topic, facts in topics.items())
+
+
+def _narrow(topics: list[str], *tests: Callable[[str], object]) -> list[str]:
     """Apply each test that leaves something."""
     for test in tests:
         topics = list(filter(test, topics)) or topics

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 from rosbags.interfaces import Nodetype
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from rgbt_tracker_ros import messages
+from rgbt_tracker_ros.cameras.topics import COMPRESSED_VIDEO, FFMPEG_PACKET
 
-IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, DETECTIONS = "sensor_msgs/msg/CameraInfo", "vision_msgs/msg/Detection2DArray"
 TARGET, FUSION_WEIGHTS = "rgbt_tracker_ros/msg/Target", "rgbt_tracker_ros/msg/FusionWeights"
 # The fields of vision_msgs 4, which rosbags does not bundle and Humble's bags do not carry.
@@ -27,6 +27,11 @@ VISION_MSGS = {
     "BoundingBox2D bbox\nstring id",
     "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
 }
+VIDEO_MSGS = {
+    FFMPEG_PACKET: "std_msgs/Header header\nint32 width\nint32 height\nstring encoding\nuint64 pts\n"
+    "uint8 flags\nbool is_bigendian\nuint8[] data",
+    COMPRESSED_VIDEO: "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format",
+}
 
 
 @cache
@@ -34,10 +39,24 @@ def ros2_types() -> Typestore:
     store = get_typestore(Stores.ROS2_HUMBLE)
     definitions = {f"vision_msgs/msg/{name}": text for name, text in VISION_MSGS.items()}
     types = {}
-    for name, text in (definitions | messages.definitions()).items():
+    for name, text in (definitions | VIDEO_MSGS | messages.definitions()).items():
         types.update(get_types_from_msg(text, name))
     store.register(types)
     return store
+
+
+@cache
+def deserializer(name: str, definition: str, serialization: str) -> Callable[[bytes], Any]:
+    """For one type. The bag's own definition comes first, as a package's messages change between releases."""
+    store = get_typestore(Stores.ROS1_NOETIC if serialization == "ros1" else Stores.ROS2_HUMBLE)
+    if name not in store.types:
+        try:
+            types = get_types_from_msg(definition, name) if definition else ros2_types().fielddefs
+        except TypesysError:  # it is in IDL
+            types = ros2_types().fielddefs
+        store.register({other: fields for other, fields in types.items() if other not in store.types})
+    deserialize = store.deserialize_ros1 if serialization == "ros1" else store.deserialize_cdr
+    return partial(deserialize, typename=name)
 
 
 def message_class(name: str) -> Callable[..., Any]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+import sqlite3
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +14,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.stream import SECOND
-from rgbt_tracker_ros.core.files import atomic_path
+from rgbt_tracker_ros.core.files import WriteError, atomic_path
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.messages import Messages
@@ -39,8 +42,23 @@ def write_bag(path: Path, storage: str = "sqlite3") -> Iterator[Write]:
         writer.write(connections[topic], time, ros2_types().serialize_cdr(message, message.__msgtype__))
 
     plugin = StoragePlugin[storage.upper()]
-    with atomic_path(path) as scratch, Writer(scratch, version=8, storage_plugin=plugin) as writer:
-        yield write
+    with atomic_path(path) as scratch, _plain_path(scratch) as plain:
+        try:
+            with Writer(plain, version=8, storage_plugin=plugin) as writer:
+                yield write
+        except sqlite3.Error as error:
+            raise WriteError(f"cannot write {path}: {error}; make room or choose another disk") from error
+
+
+@contextmanager
+def _plain_path(path: Path) -> Iterator[Path]:
+    """Another way to this path. rosbags puts it unquoted into an SQLite address, and its name into YAML."""
+    with tempfile.TemporaryDirectory() as folder:
+        link = Path(folder, "parent")
+        link.symlink_to(path.parent)
+        plain = link / re.sub(r"[^\w .+-]", "_", path.name)
+        yield plain
+        plain.rename(link / path.name)
 
 
 def write_frames(write: Write, frames: Iterable[Images], labels: Labels | None = None) -> None:

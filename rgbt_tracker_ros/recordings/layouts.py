@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rgbt_tracker_ros.recordings.bag_files import (
+    METADATA,
+    container_of,
+    is_ros2_folder,
+    is_storage_file,
+    storage_files,
+)
 from rgbt_tracker_ros.recordings.folders import ImageFolders, list_images
 from rgbt_tracker_ros.recordings.recording import Recording
 from rgbt_tracker_ros.recordings.videos import VIDEO_SUFFIXES, VideoPair
@@ -14,7 +20,7 @@ from rgbt_tracker_ros.recordings.videos import VIDEO_SUFFIXES, VideoPair
 if TYPE_CHECKING:
     from rgbt_tracker_ros.recordings.bag_reader import BagReader
 
-BAG_SUFFIXES = {".bag", ".db3", ".mcap"}
+BAG_SUFFIXES = {".bag", ".active", ".db3", ".mcap", ".zst", ".zstd"}
 VISIBLE_NAMES = ("visible", "v", "rgb", "img", "color", "colour")
 THERMAL_NAMES = ("infrared", "thermal", "i", "ir")
 EXPECTED = "a bag, or a folder with visible/ and infrared/ images or with visible.mp4 and infrared.mp4"
@@ -31,7 +37,7 @@ def open_recording(
     for given in (path, other):
         if given and not given.exists():
             raise ValueError(f"{given} does not exist")
-    if other is None and (is_bag(path) or _bag_files(path)):
+    if other is None and (is_bag(path) or storage_files(path) or container_of(path) or path.name == METADATA):
         from rgbt_tracker_ros.recordings.bags import Bag
 
         return Bag(open_bag(path), *topics)
@@ -51,17 +57,14 @@ def open_recording(
 
 
 def is_bag(path: Path) -> bool:
-    return (path / "metadata.yaml").is_file() or (path.suffix in BAG_SUFFIXES and path.is_file())
+    return is_storage_file(path) or is_ros2_folder(path)
 
 
 def open_bag(path: Path) -> BagReader:
-    """A bag, or a folder with the numbered parts of one: a split ROS 1 bag, or one without its metadata."""
+    """A bag, or a folder with the numbered parts of one. Only bags pay for importing rosbags."""
     from rgbt_tracker_ros.recordings.bag_reader import BagReader
 
-    parts = [path] if is_bag(path) else _bag_files(path)
-    if len({re.sub(r"[\d_-]+$", "", part.stem) + part.suffix for part in parts}) != 1:
-        raise ValueError(f"{path} holds several bags; name one of them")
-    return BagReader(path, parts)
+    return BagReader(path)
 
 
 def entries_of(folder: Path) -> dict[str, Path]:
@@ -79,7 +82,3 @@ def camera_sources(folder: Path) -> tuple[Path | None, Path | None]:
         for names in (VISIBLE_NAMES, THERMAL_NAMES)
     )
     return visible, thermal
-
-
-def _bag_files(folder: Path) -> list[Path]:
-    return [entry for entry in entries_of(folder).values() if entry.is_file() and is_bag(entry)]

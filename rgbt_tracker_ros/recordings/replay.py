@@ -122,12 +122,18 @@ def _pairs(recording: Recording, pipeline: Pipeline, first: int) -> Iterator[tup
         for number, stamp, visible, thermal in _read_ahead(frames):
             yield number, pipeline.receive_together(visible, thermal, round(stamp * SECOND))
         return
-    for camera, is_info, message, arrival in _read_ahead(recording.messages()):
-        if is_info:
-            pipeline.receive_info(camera, message)
-        else:
-            yield from ((pair.number, pair) for pair in pipeline.receive(camera, message, arrival))
+    fault = None
+    try:
+        for camera, is_info, message, arrival in _read_ahead(recording.messages()):
+            if is_info:
+                pipeline.receive_info(camera, message)
+            else:
+                yield from ((pair.number, pair) for pair in pipeline.receive(camera, message, arrival))
+    except ValueError as error:
+        fault = error  # a cut bag's last frames are still waiting for their partners
     yield from ((pair.number, pair) for pair in pipeline.flush())
+    if fault:
+        raise fault
 
 
 def _read_ahead(items: Iterator[T]) -> Iterator[T]:
