@@ -42,7 +42,7 @@ endmacro()
 
 
 def requirements(text):
-    return {r.name: r for r in map(Requirement, re.findall(r"^\w.*", text, re.MULTILINE))}
+    return {r.name: r for r in map(Requirement, re.findall(r"^\w[^#\n]*", text, re.MULTILINE))}
 
 
 def commands(page, containing):
@@ -73,9 +73,11 @@ def test_each_requirement_comes_from_either_rosdep_or_pip():
     assert "torch" not in FROM_PIP
 
 
-@pytest.mark.parametrize(("name", "ubuntus"), [("coverage", "7.4.4"), ("packaging", "21.3")])
-def test_pip_covers_the_system_packages_that_break_numba_and_colcon(name, ubuntus):
-    assert ubuntus not in FROM_PIP[name].specifier
+@pytest.mark.parametrize(
+    ("name", "version"), [("coverage", "7.4.4"), ("packaging", "21.3"), ("numba", "0.58.0")]
+)
+def test_the_versions_that_break_numba_or_colcon_are_ruled_out(name, version):
+    assert version not in FROM_PIP[name].specifier
 
 
 def test_the_ros2_command_can_import_the_package_without_the_virtual_environment():
