@@ -8,7 +8,6 @@ import struct
 from typing import Any, NamedTuple
 
 import cv2
-import imagesize
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import as_image, check_size
@@ -158,5 +157,7 @@ def _decode_file(data: np.ndarray, form: str) -> np.ndarray:
 
 def stored_size(data: memoryview) -> tuple[int, int] | None:
     """The width and height in an image file's header. OpenCV has no call that reads only that."""
+    import imagesize  # not at the top, as `ros2 launch` loads this module on the system's Python
+
     size = imagesize.get(io.BytesIO(data))
     return size if min(size) > 0 else None
