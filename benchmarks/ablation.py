@@ -8,37 +8,32 @@ by up to 12 pixels. The last two columns are those of honesty.py, over both kind
 """
 
 import argparse
-import contextlib
 import logging
 import re
-from unittest.mock import patch
 
 import cv2
 import numpy as np
 from clips import load_clips, track
 from honesty import episodes, play
 
-from rgbt_tracker_ros import Box, create_tracker
+from rgbt_tracker_ros import Box, Tracker
+from rgbt_tracker_ros.bit.colour import colour_table
+from rgbt_tracker_ros.bit.localizer import BitLocalizer
+from rgbt_tracker_ros.filters.parameters import FilterParameters
+from rgbt_tracker_ros.tracker import TrackerSettings
+from rgbt_tracker_ros.tracking.manager import TrackManager
+from rgbt_tracker_ros.tracking.settings import TrackingSettings
+from rgbt_tracker_ros.tracking.verifier import Verifier
 
-TRACKING = "rgbt_tracker_ros.tracking"
-
-
-def evenly(responses):
-    return np.mean(list(responses.values()), 0), [(camera in responses) / len(responses) for camera in (0, 1)]
-
-
-WITHOUT = {
-    "nothing": {},
-    "size filter": {"size_filter.GAINS": (0, 0)},
-    "memory of views": {"dense_filter.PROTOTYPES": 2, "dense_filter.VIEWS_MERGED": 10**9},
-    "fusion by reliability": {"target_model.fuse": evenly},
-    "camera motion": {"camera_motion.CameraMotion.shift": lambda *_: (0.0, 0.0)},
-    "own motion": {"motion.FADE_TIME": 1e-6, "motion.DRIFT": 1e3, "target_model.FAR_PRIOR": 1},
-    "coasting": {"loop.KEEP": -9, "loop.PLUNGE": 0},
-    "palette": {"palette.Palette.match": lambda *_: 0.0},
-    "search": {"loop.TrackingLoop._recover": lambda *_: None},
-    "look-alike memory": {"identity.MARGIN": -9},
-    "parallax": {"camera_model.PARALLAX_RATE": 0},
+WITHOUT = {  # the localizer's parameters, and the verifier's
+    "nothing": ({}, {}),
+    "scale filter": ({"scale_gains": (0, 0)}, {}),
+    "memory of views": ({"prototypes": 2}, {}),
+    "colour histogram": ({"colour_slack": -9, "colour_limit": 0}, {}),
+    "parallax": ({"parallax": (0, 0, 0)}, {}),
+    "coasting": ({}, {"keep": -9, "plunge": 0}),
+    "re-detection": ({}, {"second_look": 9}),
+    "distractor memory": ({}, {"margin": -9}),
 }
 
 
@@ -72,12 +67,10 @@ def success(tracker, clip, frames, into_copy, stride):
     return np.mean(scores)
 
 
-def under_each(parts, measure, *arguments):
-    for part in parts:
-        with contextlib.ExitStack() as stack:
-            for name, value in WITHOUT[part].items():
-                stack.enter_context(patch(f"{TRACKING}.{name}", value))
-            yield measure(*arguments)
+def tracker_without(part):
+    parameters, rules = WITHOUT[part]
+    localizer = BitLocalizer(colour_table(), FilterParameters(**parameters))
+    return Tracker(TrackManager(localizer, Verifier(**rules), TrackingSettings()), TrackerSettings())
 
 
 def main():
@@ -87,12 +80,13 @@ def main():
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     parts = [part for part in WITHOUT if re.search(arguments.only, part)]
-    tracker, clips = create_tracker("bit"), list(load_clips(arguments.data))
+    clips = list(load_clips(arguments.data))
 
     accuracy = [
-        [list(under_each(parts, success, tracker, c, *copy)) for copy in copies(c.frames)] for c in clips
+        [[success(tracker_without(part), c, *copy) for part in parts] for copy in copies(c.frames)]
+        for c in clips
     ]
-    honesty = [list(under_each(parts, play, tracker, *episode)) for _, *episode in episodes(clips)]
+    honesty = [[play(tracker_without(part), *episode) for part in parts] for _, *episode in episodes(clips)]
     titles = "plain", "flipped", "shrunk", "drifting", "mean", "claimed", "picked up"
     print(f"{'without':24}" + "".join(f"{title:>10}" for title in titles))
     for part, scores, shares in zip(parts, np.mean(accuracy, 0).T, np.mean(honesty, 0), strict=True):

@@ -84,6 +84,12 @@
     ## How long a camera may repeat one picture before it counts as frozen. (s; 0 or more)
     # frozen_time: 0.3
 
+    ## The most targets that are followed at once. (1 to 256)
+    # max_targets: 16
+
+    ## A file that the verifier's evidence is appended to, as JSON lines.
+    # evidence_log: ""
+
     # ---- Only bit and dfnet ----
 
     ## How long a hidden target is predicted before it is LOST. (s; 0 or more)

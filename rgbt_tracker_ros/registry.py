@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import importlib
+from functools import partial
 from typing import Any
 
 from rgbt_tracker_ros.bit.settings import BitPaperSettings, BitSettings
 from rgbt_tracker_ros.core.settings import build
 from rgbt_tracker_ros.dfnet.settings import DfnetPaperSettings, DfnetSettings
-from rgbt_tracker_ros.tracker import CameraSettings, Tracker, rehearse
+from rgbt_tracker_ros.tracker import Tracker, TrackerSettings
+from rgbt_tracker_ros.tracking.independent import IndependentTracks
 
-# name: settings, module, and the callable there that makes an Algorithm from those settings
+# name: settings, module, and the callable there that makes a TrackManager or a published algorithm from them
 TRACKERS: dict[str, tuple[type, str, str]] = {
-    "bit": (BitSettings, "bit.tracker", "create_bit"),
+    "bit": (BitSettings, "bit.localizer", "create_bit"),
     "bit-paper": (BitPaperSettings, "bit.paper", "BitPaper"),
-    "dfnet": (DfnetSettings, "dfnet.tracker", "create_dfnet"),
+    "dfnet": (DfnetSettings, "dfnet.localizer", "create_dfnet"),
     "dfnet-paper": (DfnetPaperSettings, "dfnet.paper.algorithm", "DfnetPaper"),
 }
 _cold = {"bit", "dfnet"}
@@ -24,12 +26,12 @@ def setting_groups(name: str) -> tuple[type, type]:
     """The dataclasses whose fields `create_tracker(name)` accepts."""
     if name not in TRACKERS:
         raise ValueError(f"unknown tracker {name!r}; choose from {', '.join(TRACKERS)}")
-    return TRACKERS[name][0], CameraSettings
+    return TRACKERS[name][0], TrackerSettings
 
 
 def create_tracker(name: str = "bit", **settings: Any) -> Tracker:
     """Make a tracker. docs/settings.md lists the settings."""
-    own, cameras = build(settings, *setting_groups(name))
+    own, shared = build(settings, *setting_groups(name))
     _, module, factory = TRACKERS[name]
     try:
         create = getattr(importlib.import_module(f"rgbt_tracker_ros.{module}"), factory)
@@ -39,8 +41,9 @@ def create_tracker(name: str = "bit", **settings: Any) -> Tracker:
         raise ValueError(
             f"{name} needs {error.name}: install this package's [dfnet] extra, or use the tracker 'bit'"
         ) from error
-    algorithm = create(own)
+    manager = IndependentTracks(partial(create, own)) if name.endswith("-paper") else create(own)
+    tracker = Tracker(manager, shared)
     if name in _cold:  # or the first updates would stall while compiled code is built or loaded
-        rehearse(algorithm)
+        tracker.warm_up()
         _cold.discard(name)
-    return Tracker(algorithm, cameras)
+    return tracker

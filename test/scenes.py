@@ -2,8 +2,16 @@
 
 import cv2
 import numpy as np
+import pytest
 
-from rgbt_tracker_ros import Box
+from rgbt_tracker_ros import Box, create_tracker
+
+
+def make_tracker(name, **settings):
+    if name.startswith("dfnet"):
+        pytest.importorskip("torch")
+        settings["device"] = "cpu"
+    return create_tracker(name, **settings)
 
 
 def texture(rng, size, grain, low, high, channels=1):
@@ -16,18 +24,21 @@ class Scene:
         self.rng = np.random.default_rng(seed)
         self.visible = texture(self.rng, size, 12, 40, 180, 3)
         self.thermal = cv2.cvtColor(self.visible, cv2.COLOR_BGR2GRAY) // 2 + 20
-        self.looks = texture(self.rng, (40, 60), 6, 0, 255, 3), texture(self.rng, (40, 60), 8, 170, 255)
+        self.looks = self.new_looks()
 
-    def render(self, *boxes):
-        """The visible and the thermal image, with sensor noise and the target drawn at each box."""
+    def new_looks(self):
+        return texture(self.rng, (40, 60), 6, 0, 255, 3), texture(self.rng, (40, 60), 8, 170, 255)
+
+    def render(self, *boxes, looks=None):
+        """The visible and the thermal image, with noise, and the target or one of `looks` at each box."""
         images = []
-        for background, look in zip((self.visible, self.thermal), self.looks, strict=True):
+        for camera, background in enumerate((self.visible, self.thermal)):
             image = background.copy()
-            for x, y, width, height in boxes:
+            for (x, y, width, height), look in zip(boxes, looks or [self.looks] * len(boxes), strict=True):
                 place = np.array([[width / 40, 0, x], [0, height / 60, y]])
                 place[:, 2] += place.diagonal() / 2 - 0.5
                 size, mode = image.shape[1::-1], cv2.BORDER_TRANSPARENT
-                cv2.warpAffine(look, place, size, image, cv2.INTER_NEAREST, mode)
+                cv2.warpAffine(look[camera], place, size, image, cv2.INTER_NEAREST, mode)
             images.append(cv2.add(image, self.rng.integers(0, 4, image.shape, np.uint8)))
         return tuple(images)
 

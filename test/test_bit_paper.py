@@ -6,9 +6,9 @@ from scipy.io import savemat
 
 from rgbt_tracker_ros import create_tracker
 from rgbt_tracker_ros.bit.colour import colour_names, colour_table
+from rgbt_tracker_ros.bit.gradients import gradient_cells
 from rgbt_tracker_ros.bit.paper import matlab_grey
 from rgbt_tracker_ros.bit.texture import GABOR_SCALES, gabor_taps, texture
-from rgbt_tracker_ros.tracking.gradients import gradient_cells
 
 
 def vector_frame():

@@ -1,16 +1,17 @@
-"""Thermal ranges, dead pixels, shutters and covered intrinsics, through the Python API."""
+"""Thermal ranges, dead pixels, shutters and covered lenses, through the Python API."""
 
 import tracemalloc
 
 import cv2
 import numpy as np
 import pytest
-from scenes import Scene, walk
+from scenes import Scene, make_tracker, walk
 
 from rgbt_tracker_ros import Box, Result, State, Tracker, Weights, create_tracker
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.core.geometry import iou
-from rgbt_tracker_ros.tracker import CameraSettings
+from rgbt_tracker_ros.tracker import TrackerSettings
+from rgbt_tracker_ros.tracking.independent import IndependentTracks
 
 DARK = np.zeros((480, 640, 3), np.uint8)
 
@@ -72,7 +73,7 @@ def test_levels_are_steady_through_hot_objects_and_count_jumps(data):
     files = sorted((data / "thermal16").glob("*.png"))
     images = [cv2.imread(str(file), cv2.IMREAD_UNCHANGED) for file in files]
     spy = Spy()
-    tracker = Tracker(spy, CameraSettings())
+    tracker = Tracker(IndependentTracks(lambda: spy), TrackerSettings())
     tracker.init(None, images[0], (300, 250, 40, 60))
     first = spy.patch
     assert np.ptp(first) > 120
@@ -92,7 +93,7 @@ def test_levels_are_steady_through_hot_objects_and_count_jumps(data):
 def test_dead_pixels_are_painted_over(frames, appear):
     rng, spy = np.random.default_rng(0), Spy()
     rows, columns = rng.integers(190, 270, 40), rng.integers(290, 420, 40)
-    tracker, spoilt = Tracker(spy, CameraSettings()), []
+    tracker, spoilt = Tracker(IndependentTracks(lambda: spy), TrackerSettings()), []
     for number, (_, thermal) in enumerate(frames[:45]):
         image = counts(thermal, 8000, 8400)
         if number >= appear:
@@ -230,7 +231,7 @@ def test_any_succession_of_pictures_gives_finite_boxes(frames, seed):
 
 def test_levels_stay_when_another_scene_passes_by(frames):
     spy, thermal = Spy(), frames[0][1]
-    tracker = Tracker(spy, CameraSettings())
+    tracker = Tracker(IndependentTracks(lambda: spy), TrackerSettings())
     tracker.init(None, thermal, walk(0))
     before = spy.view.levels
     tracker.update(None, thermal[::-1] + 20)
@@ -239,9 +240,36 @@ def test_levels_stay_when_another_scene_passes_by(frames):
 
 def test_levels_undo_a_driver_s_own_stretching(frames):
     spy, thermal = Spy(), frames[0][1]
-    tracker = Tracker(spy, CameraSettings())
+    tracker = Tracker(IndependentTracks(lambda: spy), TrackerSettings())
     tracker.init(None, thermal, walk(0))
     contrast = spy.patch.std()
     for image in (thermal // 4, thermal, thermal // 13, thermal):
         tracker.update(None, image)
         assert 0.4 * contrast < spy.patch.std() < 1.2 * contrast
+
+
+def test_a_new_track_on_a_stuck_picture_is_not_claimed(frames):
+    *_, (tracker, _) = track([*frames[:10], *[frames[9]] * 30])
+    assert tracker.init(*frames[9], walk(9)).state == State.LOST
+    tracker.reset()
+    tracker.watch(*frames[9])
+    target = tracker.add(walk(9))
+    assert all(tracker.update(*frames[9]).state == State.LOST for _ in range(20))
+    tracker.update(*frames[10])
+    assert tracker.results[target].state == State.TRACKING
+
+
+@pytest.mark.parametrize("name", ["bit", "dfnet"])
+@pytest.mark.parametrize("with_thermal", [False, True])
+@pytest.mark.parametrize("grey_first", [False, True])
+def test_a_night_mode_is_followed_both_ways(frames, name, with_thermal, grey_first):
+    tracker = make_tracker(name)
+    for number, (visible, thermal) in enumerate(frames[:12]):
+        grey = (4 <= number < 8) != grey_first
+        images = (
+            cv2.cvtColor(visible, cv2.COLOR_BGR2GRAY) if grey else visible,
+            thermal if with_thermal else None,
+        )
+        result = tracker.update(*images) if number else tracker.init(*images, walk(0))
+        assert result.state == State.TRACKING, number
+        assert iou(result.box, walk(number)) > 0.7, number

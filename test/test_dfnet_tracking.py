@@ -4,37 +4,42 @@ import numpy as np
 import pytest
 from scenes import Scene, walk
 
-from rgbt_tracker_ros import Box, State, create_tracker
-from rgbt_tracker_ros.cameras.view import View
+from rgbt_tracker_ros import Box
+from rgbt_tracker_ros.cameras.view import Frame, View
 from rgbt_tracker_ros.core.geometry import iou
 
 pytest.importorskip("torch")
 
+from rgbt_tracker_ros.dfnet.localizer import DfnetLocalizer
 from rgbt_tracker_ros.dfnet.settings import DfnetSettings
-from rgbt_tracker_ros.dfnet.tracker import DfnetAppearance
-from rgbt_tracker_ros.tracking.window import Window
+from rgbt_tracker_ros.filters.window import Window
+from rgbt_tracker_ros.tracking.localizer import Query, Update
 from rgbt_tracker_ros.training.faults import degrade
 
-WINDOW = Window(walk(0), DfnetAppearance.patch_side, DfnetAppearance.cells)
+WINDOW = Window(walk(0), DfnetLocalizer.patch_side, DfnetLocalizer.cells)
 MIDDLE = WINDOW.in_patch(0, 0)
 
 
 def patches(images, box):
-    return [View(image).sample(WINDOW.region(box), (WINDOW.side,) * 2) for image in images]
+    return dict(enumerate(View(image).sample(WINDOW.region(box), (WINDOW.side,) * 2) for image in images))
+
+
+def frame_of(images):
+    return Frame(*map(View, images), (640, 480), 1 / 30)
 
 
 def started(scene, **settings):
-    appearance = DfnetAppearance(DfnetSettings(device="cpu", **settings))
-    appearance.start(patches(scene.render(walk(0)), walk(0)), MIDDLE)
-    return appearance
+    localizer = DfnetLocalizer(DfnetSettings(device="cpu", **settings))
+    return localizer, *localizer.start(frame_of(scene.render(walk(0))), walk(0))
 
 
 @pytest.mark.parametrize("error", [(1.4, 1.4), (0.75, 0.75), (1.35, 0.85)])
 def test_the_box_head_corrects_a_wrong_size_on_a_new_background(error):
     scene, rough = Scene(), Box.around(walk(50).centre, walk(50).size * error)
-    appearance = started(scene)
-    appearance.describe(patches(scene.render(walk(50)), rough))
-    assert iou(WINDOW.in_image(appearance.refine(MIDDLE), rough), walk(50)) > iou(rough, walk(50)) + 0.12
+    localizer, model, _ = started(scene)
+    (features,) = localizer.describe([patches(scene.render(walk(50)), rough)])
+    refined = WINDOW.in_image(localizer.refine(model, features, MIDDLE), rough)
+    assert iou(refined, walk(50)) > iou(rough, walk(50)) + 0.12
 
 
 def test_fine_tuning_turns_the_classifier_against_a_neighbour_that_a_frozen_one_accepts():
@@ -46,11 +51,12 @@ def test_fine_tuning_turns_the_classifier_against_a_neighbour_that_a_frozen_one_
         image[y + 2 * height // 3 : y + height, x : x + width] = 128
     votes = {}
     for learns in (False, True):
-        appearance = started(scene, online_learning=learns)
-        appearance.describe(patches(images, walk(0)))
+        localizer, model, _ = started(scene, online_learning=learns)
+        (found,) = localizer.locate([Query(frame_of(images), model, walk(0))])
+        (target,) = localizer.measure(found[:1])
         for _ in range(30):
-            appearance.learn(MIDDLE, beside)
-        votes[learns] = appearance.recognise([MIDDLE, beside])
+            localizer.learn(target, Update(1.0, True, True, True))
+        votes[learns] = localizer.classify(model, target.features.features, [MIDDLE, beside])
     assert votes[False][1] >= 0 > votes[True][1]
     assert votes[True][0] > 0
 
@@ -58,19 +64,19 @@ def test_fine_tuning_turns_the_classifier_against_a_neighbour_that_a_frozen_one_
 @pytest.mark.parametrize(("camera", "letter"), [(0, "a"), (1, "d")])
 def test_a_spoilt_camera_leaves_its_private_kernels(camera, letter):
     scene = Scene()
-    appearance, seen = started(scene), patches(scene.render(walk(0)), walk(0))
-    clear = appearance.layer_weights()
+    (localizer, _, clear), seen = started(scene), patches(scene.render(walk(0)), walk(0))
     seen[camera] = degrade(np.random.default_rng(0), np.atleast_3d(seen[camera]), "noise", 1).squeeze()
-    appearance.describe(seen)
-    for before, after in zip(clear, appearance.layer_weights(), strict=True):
+    for before, after in zip(clear.layers, localizer.describe([seen])[0].layers, strict=True):
         assert getattr(after, letter) < 0.8 * getattr(before, letter)
 
 
-def test_a_hidden_target_is_not_claimed_and_is_picked_up():
-    scene, tracker = Scene(), create_tracker("dfnet", device="cpu")
-    tracker.init(*scene.render(walk(0)), walk(0))
-    for frame in range(1, 40):
-        hidden = 20 <= frame < 35
-        result = tracker.update(*scene.render(*[walk(frame)] * (not hidden)))
-        assert result.state == (State.COASTING if hidden else State.TRACKING)
-        assert iou(result.box, walk(frame)) > 0.5
+def test_a_window_has_the_same_features_alone_and_in_a_batch():
+    scene = Scene()
+    localizer, images = started(scene)[0], scene.render(walk(0))
+    windows = [patches(images, walk(0)), {1: patches(images, walk(20))[1]}, patches(images, walk(-40))]
+    for window, batched in zip(windows, localizer.describe(windows), strict=True):
+        (alone,) = localizer.describe([window])
+        assert batched.maps.keys() == window.keys()
+        for camera, maps in alone.maps.items():
+            np.testing.assert_allclose(batched.maps[camera], maps, atol=1e-3)
+        np.testing.assert_allclose(batched.extra.maps, alone.extra.maps, atol=1e-3)

@@ -57,8 +57,9 @@ def test_the_mapping_is_found_at_the_start(frames, mapping):
 
 
 def test_real_pairs_are_left_alone_if_registered_and_matched_if_not(data):
-    tracker, box = create_tracker("bit"), Box(180, 120, 30, 50)
+    box = Box(180, 120, 30, 50)
     for folder in sorted((data / "rgbt").iterdir()):
+        tracker = create_tracker("bit")
         _, _, visible, thermal = next(open_recording(folder).frames())
         assert tracker.init(visible, thermal, box).thermal_box == box, folder.name
         mapping = about_centre(1.1, (16, -12), size=thermal.shape[1::-1])
@@ -66,7 +67,7 @@ def test_real_pairs_are_left_alone_if_registered_and_matched_if_not(data):
             visible, seen_through(mapping, grey(thermal), thermal.shape[1::-1]), box
         ).thermal_box
         assert np.allclose(found.centre, box.mapped(mapping).centre, atol=9), folder.name
-        assert tracker.init(visible, thermal[::-1, ::-1], box).thermal_box in (None, box), folder.name
+        assert tracker.init(visible, thermal[::-1, ::-1], box).thermal_box in (None, found), folder.name
 
 
 def test_a_camera_that_comes_late_is_registered_on_the_way(frames):
@@ -230,3 +231,22 @@ def test_a_thermal_view_of_something_else_changes_no_box(frames):
 def test_a_warm_target_is_enough_to_keep_an_unmatched_thermal_camera(frames):
     tracker = create_tracker("bit")
     assert tracker.init(frames[0][0], Scene(seed=4).render(walk(0))[1], walk(0)).weights.thermal > 0
+
+
+def test_a_mapping_found_by_day_serves_a_track_that_starts_at_night(frames):
+    mapping, tracker = about_centre(1.2, (20, -10)), create_tracker("bit")
+    tracker.init(frames[0][0], seen_through(mapping, frames[0][1]), walk(0, 1))
+    result = tracker.init(0 * frames[1][0], seen_through(mapping, frames[1][1]), walk(1, 1))
+    assert np.allclose(result.thermal_box, walk(1, 1).mapped(mapping), atol=2)
+
+
+def test_no_box_goes_through_a_rejected_mapping(frames):
+    tracker, dark, tall = create_tracker("bit"), 0 * frames[0][0], np.vstack([frames[0][1]] * 2)
+    with pytest.raises(ValueError, match="box in the thermal image, or run `rgbt-tracker calibrate`"):
+        tracker.init(dark, tall, walk(0, 1))
+    result = tracker.init(dark, tall, walk(0, 1), camera="thermal")
+    assert result.box == result.thermal_box == walk(0, 1)
+    assert tracker.reference == 1
+    assert "boxes are in the thermal one" in tracker.advice["mapping rejected"]
+    with pytest.raises(ValueError, match="calibrate"):
+        tracker.add((10, 10, 30, 30), camera="visible")

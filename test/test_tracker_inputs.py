@@ -133,7 +133,8 @@ def test_the_reference_image_is_chosen_at_the_start():
     result = tracker.update(None, small[1])
     assert np.allclose(result.box, walk(1), atol=3)
     assert np.allclose(result.thermal_box, (151, 100, 20, 30), atol=2)
-    assert tracker.init(VISIBLE, None, walk(0)).thermal_box is None
+    assert np.allclose(tracker.init(VISIBLE, None, walk(0)).thermal_box, (150, 100, 20, 30), atol=1)
+    assert create_tracker("bit").init(VISIBLE, None, walk(0)).thermal_box is None
 
 
 def test_update_needs_a_track_and_a_finite_stamp():

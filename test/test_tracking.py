@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scenes import Scene, texture, walk
+from scenes import Scene, make_tracker, texture, walk
 
 from rgbt_tracker_ros import Box, State, create_tracker
 from rgbt_tracker_ros.core.geometry import iou
@@ -13,9 +13,14 @@ def scene():
     return Scene()
 
 
-def started(scene, *others, **settings):
+@pytest.fixture(params=["bit", "dfnet"])
+def name(request):
+    return request.param
+
+
+def started(name, scene, *others, **settings):
     """A tracker that has followed the walk up to frame 29."""
-    tracker = create_tracker("bit", **settings)
+    tracker = make_tracker(name, **settings)
     tracker.init(*scene.render(walk(0), *others), walk(0))
     for frame in range(1, 30):
         result = tracker.update(*scene.render(walk(frame), *others))
@@ -23,8 +28,8 @@ def started(scene, *others, **settings):
     return tracker
 
 
-def test_position_is_finer_than_a_pixel_and_velocity_is_per_second(scene):
-    tracker = started(scene)
+def test_position_is_finer_than_a_pixel_and_velocity_is_per_second(name, scene):
+    tracker = started(name, scene)
     for frame in range(30, 40):
         result = tracker.update(*scene.render(walk(frame)))
         assert abs(result.box.centre - walk(frame).centre).max() < 1
@@ -33,8 +38,8 @@ def test_position_is_finer_than_a_pixel_and_velocity_is_per_second(scene):
 
 
 @pytest.mark.parametrize(("wider", "taller"), [(1.8, 1.8), (0.55, 0.55), (1.4, 0.9)])
-def test_scale_and_aspect_are_followed(scene, wider, taller):
-    tracker = started(scene)
+def test_scale_and_aspect_are_followed(name, scene, wider, taller):
+    tracker = started(name, scene)
     for share in np.linspace(0, 1, 60):
         box = Box.around(walk(30).centre, walk(30).size * np.array([wider, taller]) ** share)
         result = tracker.update(*scene.render(box))
@@ -42,8 +47,8 @@ def test_scale_and_aspect_are_followed(scene, wider, taller):
 
 
 @pytest.mark.parametrize("spoilt", [0, 1])
-def test_the_weight_moves_to_the_camera_that_sees(scene, spoilt):
-    tracker = started(scene)
+def test_the_weight_moves_to_the_camera_that_sees(name, scene, spoilt):
+    tracker = started(name, scene)
     for frame in range(30, 45):
         images = list(scene.render(walk(frame)))
         images[spoilt] = scene.rng.integers(100, 130, images[spoilt].shape, np.uint8)
@@ -53,8 +58,8 @@ def test_the_weight_moves_to_the_camera_that_sees(scene, spoilt):
     assert (result.weights.visible, result.weights.thermal)[spoilt] < 0.25
 
 
-def test_a_hidden_target_is_predicted_and_picked_up(scene):
-    tracker = started(scene)
+def test_a_hidden_target_is_predicted_and_picked_up(name, scene):
+    tracker = started(name, scene)
     for frame in range(30, 45):
         result = tracker.update(*scene.render())
         assert result.state == State.COASTING
@@ -63,15 +68,15 @@ def test_a_hidden_target_is_predicted_and_picked_up(scene):
     assert tracker.update(*scene.render(walk(45))).state == State.TRACKING
 
 
-def test_the_prediction_moves_with_the_camera(scene):
-    tracker = started(scene)
+def test_the_prediction_moves_with_the_camera(name, scene):
+    tracker = started(name, scene)
     for frame in range(1, 11):
         result = tracker.update(*(np.roll(image, 14 * frame, 0) for image in scene.render()))
     assert iou(result.box, walk(39).moved((0, 140))) > 0.5
 
 
-def test_a_lost_target_is_found_anywhere(scene):
-    tracker, elsewhere = started(scene), Box(40, 380, 44, 66)
+def test_a_lost_target_is_found_anywhere(name, scene):
+    tracker, elsewhere = started(name, scene), Box(40, 380, 44, 66)
     states = [tracker.update(*scene.render()).state for _ in range(40)]
     assert states == sorted(states)
     assert states[0] == State.COASTING
@@ -93,13 +98,13 @@ def test_a_tiny_target_in_a_large_image_is_found_near_where_it_vanished():
 
 
 @pytest.mark.parametrize("twin", [Box(380, 265, 40, 60), Box(60, 380, 40, 60)])
-def test_a_twin_that_was_seen_beside_the_target_is_never_taken_for_it(scene, twin):
-    tracker = started(scene, twin)
+def test_a_twin_that_was_seen_beside_the_target_is_never_taken_for_it(name, scene, twin):
+    tracker = started(name, scene, twin)
     assert all(tracker.update(*scene.render(twin)).state != State.TRACKING for _ in range(60))
 
 
-def test_an_occluder_is_not_learned(scene):
-    tracker = started(scene)
+def test_an_occluder_is_not_learned(name, scene):
+    tracker = started(name, scene)
     wall = texture(scene.rng, (120, 200), 10, 0, 255)
     for frame in range(30, 110):
         visible, thermal = scene.render(walk(frame))
@@ -112,8 +117,8 @@ def test_an_occluder_is_not_learned(scene):
     assert iou(result.box, walk(119)) > 0.7
 
 
-def test_time_limits_run_on_seconds_and_the_search_ends(scene):
-    tracker = started(scene, give_up_time=5)
+def test_time_limits_run_on_seconds_and_the_search_ends(name, scene):
+    tracker = started(name, scene, give_up_time=5)
     assert tracker.update(*scene.render(), stamp=1.2).state == State.COASTING
     assert tracker.update(*scene.render(), stamp=3.0).state == State.LOST
     results = [
@@ -123,8 +128,8 @@ def test_time_limits_run_on_seconds_and_the_search_ends(scene):
     assert "gave up" in results[-1].reason
 
 
-def test_parallax_is_followed_in_the_thermal_box(scene):
-    tracker = started(scene)
+def test_parallax_is_followed_in_the_thermal_box(name, scene):
+    tracker = started(name, scene)
     for frame in range(30, 110):
         seen_by_thermal = walk(frame).moved((0, min(frame - 30, 60) / 4))
         result = tracker.update(scene.render(walk(frame))[0], scene.render(seen_by_thermal)[1])

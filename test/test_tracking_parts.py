@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scenes import Scene, texture
 
 from rgbt_tracker_ros import Box
+from rgbt_tracker_ros.cameras.ego_motion import EgoMotion
 from rgbt_tracker_ros.cameras.view import Frame, View
+from rgbt_tracker_ros.core import fourier
 from rgbt_tracker_ros.core.geometry import iou
-from rgbt_tracker_ros.tracking import fourier
-from rgbt_tracker_ros.tracking.camera_motion import CameraMotion
-from rgbt_tracker_ros.tracking.peaks import peaks
-from rgbt_tracker_ros.tracking.window import Window
+from rgbt_tracker_ros.core.peaks import peaks
+from rgbt_tracker_ros.filters.window import Window
 
 places, sides = st.floats(-500, 500), st.floats(3, 500)
 boxes = st.builds(Box, places, places, sides, sides)
@@ -62,9 +62,9 @@ def test_a_sample_is_the_region_whatever_the_camera_and_its_depth():
 
 @pytest.mark.parametrize("shift", [(0, 0), (40, -25), (-90, 10), None])
 def test_camera_motion_is_measured_and_a_cut_is_not_motion(shift):
-    rng, motion = np.random.default_rng(1), CameraMotion()
+    rng, motion = np.random.default_rng(1), EgoMotion()
     world, other = (texture(rng, (900, 700), 24, 0, 255) for _ in range(2))
     right, down = shift or (0, 0)
     for image in (world[100:, 100:], (world if shift else other)[100 - down :, 100 - right :]):
-        measured = motion.shift(Frame(View(image[:480, :640]), None, (640, 480), 0.0))
+        measured = motion.follow(Frame(View(image[:480, :640]), None, (640, 480), 1 / 30))[:2, 2]
     assert measured == pytest.approx((right, down), abs=3)

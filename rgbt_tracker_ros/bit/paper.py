@@ -5,14 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from rgbt_tracker_ros.bit.colour import colour_names, colour_table
+from rgbt_tracker_ros.bit.gradients import CELL
 from rgbt_tracker_ros.bit.paper_model import PaperModel
 from rgbt_tracker_ros.bit.settings import BitPaperSettings
 from rgbt_tracker_ros.bit.texture import texture
 from rgbt_tracker_ros.cameras.view import Frame, View
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result, State, Weights
-from rgbt_tracker_ros.tracking.fusion import fuse
-from rgbt_tracker_ros.tracking.gradients import CELL
+from rgbt_tracker_ros.filters.fusion import fuse
 
 _WINDOW = 2.5  # target sizes
 _MIN_CELLS = 3  # the Hann window of a smaller grid is all zero

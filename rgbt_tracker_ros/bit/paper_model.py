@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from rgbt_tracker_ros.bit.colour import NAMES
-from rgbt_tracker_ros.tracking.gradients import CHANNELS
+from rgbt_tracker_ros.bit.gradients import CHANNELS
 
 _RATE = 0.02
 _RIDGE = 1e-4

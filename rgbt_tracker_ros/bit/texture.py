@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rgbt_tracker_ros.tracking.gradients import gradient_cells
+from rgbt_tracker_ros.bit.gradients import gradient_cells
 
 # taps, sigma and wavelength of the paper's five scales
 GABOR_SCALES = ((7, 2.8, 3.5), (9, 3.6, 4.6), (11, 4.5, 5.6), (13, 5.4, 6.8), (15, 6.3, 7.9))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from typing import Any
 
@@ -11,14 +12,13 @@ import numpy as np
 from rgbt_tracker_ros.cameras.defects import Defects
 from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, Size, as_image, scaling, size_of
 from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
-from rgbt_tracker_ros.cameras.levels import ThermalLevels, visible_white, widened
-from rgbt_tracker_ros.cameras.pixels import is_blank, sample_of, usable, window_of
+from rgbt_tracker_ros.cameras.levels import scene_span, visible_white, widened
+from rgbt_tracker_ros.cameras.pixels import detail_of, is_blank, sample_of, usable
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.cameras.zoom import find_zoom
-from rgbt_tracker_ros.core.geometry import Box
 
-ADAPT_TIME = 0.09  # seconds between looks at the thermal range and for new dead pixels
+DEFECTS_TIME = 0.09  # seconds between looks for new dead pixels
 ZOOM_GAP = 0.3  # over more seconds than this, the robot's own approach could pass for a zoom
 LENS_LAG = 0.5  # seconds by which a CameraInfo may miss the image that it describes
 
@@ -38,18 +38,23 @@ class Camera:
         ) = -math.inf  # when its picture last changed at all, and more than noise does
         self._dtype: np.dtype | None = None
         self._sample: np.ndarray | None = None
-        self._window: tuple[Box, np.ndarray] | None = None
+        self._detail: np.ndarray | None = None  # of a picture whose sample stands still
         self._unlikeness = 0.0
         self._lens_changed = -math.inf
         self._unannounced: tuple[float, np.ndarray] | None = None  # a zoom whose CameraInfo may yet come
         self._white = 0.0
-        self._levels: ThermalLevels | None = None
         self._defects = Defects()
-        self._adapted = 0.0
+        self._contrast, self._searched = 0.0, -math.inf
 
     @property
-    def levels(self) -> tuple[float, float]:
-        return self._levels.levels if self._levels else (0.0, self._white)
+    def present(self) -> bool:
+        """Whether the last frame had an image from this camera, be it blank."""
+        return self.health not in (Health.ABSENT, Health.BROKEN)
+
+    def copy(self) -> Camera:
+        other = copy.copy(self)
+        other._defects = copy.copy(self._defects)
+        return other
 
     def take(self, array: Any, lens: Intrinsics | None, now: float) -> np.ndarray | None:
         """Look at the next image. Returns the map from its earlier pixels to the new ones if they moved."""
@@ -64,9 +69,9 @@ class Camera:
             return None
         sample = sample_of(image, self.index == THERMAL)
         if size_of(image) != self.size:
-            self._defects, self._window = Defects(), None
+            self._defects, self._searched = Defects(), -math.inf
         if image.dtype != self._dtype:
-            self._dtype, self._levels, self._white = image.dtype, None, 0.0
+            self._dtype, self._white, self._searched = image.dtype, 0.0, -math.inf
         deviation = cv2.meanStdDev(sample)[1].item()
         if is_blank(image, deviation):
             self.health, self._sample = Health.BLANK, None
@@ -77,52 +82,53 @@ class Camera:
         sudden = self._compare(image, sample, deviation, now) and recent
         change = self._follow_geometry(size_of(image), lens, sample if sudden else None, now)
         self._sample = sample
+        self._condition(image, sample, now)
         return change
 
-    def condition(self, target: Box, certain: bool, now: float) -> None:
-        """Set the levels and repair the image, given where in it the target last was."""
-        assert self.image is not None and self._sample is not None and self.size is not None
-        if not target.share_inside(self.size) > 0.2:
-            target, certain = Box.around(np.divide(self.size, 2), np.divide(self.size, 2)), False
-        self._window = None if self.noisy else (target, window_of(self.image, target))
-        if self.index != THERMAL:
-            self._white = max(self._white, visible_white(self._sample, self.image.dtype))
-            return
-        due = self._levels is None or now - self._adapted > ADAPT_TIME
-        if self._levels is None:
-            self._levels = ThermalLevels(self._sample, window_of(self.image, target), self.image.dtype)
-        else:
-            self._levels.follow_scene(self._sample)
-            if due and certain:
-                self._levels.follow_target(window_of(self.image, target), now - self._adapted)
-        contrast = max(0.4 * self._levels.span, 64 * (self.image.dtype == np.uint8))
-        if due:
-            self._adapted = now
-            self._defects.search(self.image, contrast)
-        self.image = self._defects.repair(self.image, contrast)
+    def view(self, from_reference: np.ndarray, revision: int) -> View:
+        assert self.image is not None
+        levels = self._whole_levels() if self.index == THERMAL else (0.0, self._white)
+        return View(self.image, from_reference, levels, revision, self.repeated, self._sample)
 
     def whole_view(self) -> View:
-        """The picture with levels that suit all of it."""
-        assert self.image is not None and self._sample is not None
+        """The picture in its own pixels, stretched over all of its values."""
+        assert self.image is not None
+        return View(self.image, levels=self._whole_levels())
+
+    def _whole_levels(self) -> tuple[float, float]:
+        assert self._sample is not None
         low, high, _, _ = cv2.minMaxLoc(self._sample)
-        return View(self.image, levels=widened(low, high, self.image.dtype != np.float32))
+        return widened(low, high, self._dtype != np.float32)
+
+    def _condition(self, image: np.ndarray, sample: np.ndarray, now: float) -> None:
+        """Find a visible image's full scale, and repair a thermal one."""
+        if self.index != THERMAL:
+            self._white = max(self._white, visible_white(sample, image.dtype))
+            return
+        if now - self._searched > DEFECTS_TIME:
+            self._searched = now
+            self._contrast = max(0.4 * scene_span(sample, image.dtype), 64 * (image.dtype == np.uint8))
+            self._defects.search(image, self._contrast)
+        self.image = self._defects.repair(image, self._contrast)
 
     def _compare(self, image: np.ndarray, sample: np.ndarray, deviation: float, now: float) -> bool:
         """Note how the picture differs from the last one, and say whether it changed abruptly."""
+        detail, self._detail = self._detail, None
         if self._sample is None:
-            self.changed, self._unlikeness = now, 0.0
+            self.changed, self._unlikeness, self._detail = now, 0.0, detail_of(image)
             return False
         difference = cv2.subtract(sample, self._sample)
         changes = cv2.countNonZero(difference)
+        if changes:
+            self.noisy = changes > difference.size // 4
+        if not self.noisy and changes < difference.size // 50:
+            self._detail = detail_of(image)  # a small target can move between the sampled pixels
         if not changes:
-            # A small target can move between the sampled pixels.
-            self.repeated = not self._window or np.array_equal(
-                self._window[1], window_of(image, self._window[0])
-            )
+            self.repeated = detail is None or self._detail is None or np.array_equal(detail, self._detail)
             if not self.repeated:
                 self.changed = self.moved = now
             return False
-        self.changed, self.noisy = now, changes > difference.size // 4
+        self.changed = now
         typical = cv2.norm(difference, cv2.NORM_L1) / difference.size
         if typical > 0.3 * deviation or cv2.norm(difference, cv2.NORM_INF) > 8 * typical:
             self.moved = now

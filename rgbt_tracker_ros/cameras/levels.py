@@ -27,7 +27,7 @@ class ThermalLevels:
 
     def __init__(self, sample: np.ndarray, window: np.ndarray, dtype: np.dtype) -> None:
         """`sample` covers the scene. `window` covers twice the target's width and height."""
-        self._count = float(dtype != np.float32)
+        self.dtype, self._count = dtype, float(dtype != np.float32)
         self._scene = sample
         # The gain of the jumps so far: after one that squeezes the counts, the target must look as before.
         self._gain = 1.0
@@ -77,6 +77,13 @@ class ThermalLevels:
         reach = REACH * (max(warm, middle) - min(cool, middle))
         low, high = max(low, cool - reach), min(high, warm + reach)
         return low - MARGIN * (high - low), high + MARGIN * (high - low)
+
+
+def scene_span(sample: np.ndarray, dtype: np.dtype) -> float:
+    """The range that most of a picture lies in, whatever hot thing is in a corner of it."""
+    low, high = _quantiles(sample, (0.05, 0.95))
+    low, high = widened(low, high, dtype != np.float32)
+    return (1 + 2 * MARGIN) * (high - low)
 
 
 def widened(low: float, high: float, count: float) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import grey
-from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.geometry import MIN_SIDE, Box
 
 SAMPLE = (64, 48)
 WINDOW = 32
@@ -44,6 +44,11 @@ def sample_of(image: np.ndarray, heat: bool) -> np.ndarray:
     # One dead pixel at full scale would outweigh the whole scene.
     low, high, _, _ = cv2.minMaxLoc(cv2.medianBlur(sample, 3))
     return cv2.min(cv2.max(sample, 2 * low - high), 2 * high - low)
+
+
+def detail_of(image: np.ndarray) -> np.ndarray:
+    """Every third pixel each way, so that the smallest target has at least one."""
+    return cv2.resize(image, None, fx=1 / MIN_SIDE, fy=1 / MIN_SIDE, interpolation=cv2.INTER_NEAREST)
 
 
 def window_of(image: np.ndarray, target: Box) -> np.ndarray:

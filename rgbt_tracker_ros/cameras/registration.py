@@ -1,7 +1,8 @@
-"""The mapping between the cameras during a track: where it comes from, and when it is replaced."""
+"""The mapping between the cameras from frame to frame: where it comes from, and when it is replaced."""
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable
 
@@ -50,24 +51,30 @@ class Registration:
         assumed = IDENTITY if sizes[0] == sizes[1] else scaling(*sizes)
         self.mapping = calibration.for_sizes(*sizes) if calibration else assumed
         self.overruled = False  # the images contradicted the file
-        self.mismatched: bool | None = None  # whether the assumed mapping is plainly wrong, once judged
         self._measured: Match | None = None  # the last convincing match, adopted or not
         self._doubt: np.ndarray | None = None  # a different mapping that needs confirming
         self._work: Steps[Match] | None = None
         self._due = -math.inf
         self._failures = 0
+        self._inherited = False
 
     @property
     def usable(self) -> bool:
         """Images of very different shapes cannot show the same view, so assuming it would mislead."""
         (width, height), (other_width, other_height) = self.sizes
         alike = 1 / 1.12 < width * other_height / (height * other_width) < 1.12
-        return self.source != ASSUMED or (alike and not self.mismatched)
+        return self.source != ASSUMED or alike
 
     @property
-    def unjudged(self) -> bool:
-        """The search has failed, and nobody has yet asked whether the assumption is plainly wrong."""
-        return self.source == ASSUMED and self._failures > 0 and self.mismatched is None
+    def doubtful(self) -> bool:
+        """The mapping is assumed, or is from before the tracks, and the pictures have not borne it out."""
+        return self._inherited or (self.source == ASSUMED and self._failures > 0)
+
+    def copy(self) -> Registration:
+        """The same knowledge, without the check that is under way."""
+        other = copy.copy(self)
+        other._work = None
+        return other
 
     def offer_intrinsics(self, visible: Intrinsics, thermal: Intrinsics) -> None:
         """Parallel cameras and a distant scene: better than an assumption, and worse than a measurement."""
@@ -86,17 +93,19 @@ class Registration:
         self._measured = self._measured and self._measured._replace(mapping=moved(self._measured.mapping))
         self._work, self._doubt, self._due, self._failures = None, None, -math.inf, 0
 
-    def estimate_now(self, visible: View, thermal: View) -> None:
-        """At the start of a track, when nothing has been learned that a change could spoil."""
-        self._due = FIRST_PAUSE
-        if self.source != FILE:
-            match = finish(self._examine(visible, thermal, RINGS))
-            if match.evidence >= CONVINCING:
-                registered = self.sizes[0] == self.sizes[1] and self._agrees(match.mapping, self.mapping)
-                self.mapping = self.mapping if registered else match.mapping
-                self.source, self._measured, self._due = IMAGES, match, CHECK_TIME
-            else:
-                self._failures = 1
+    def estimate_now(self, visible: View, thermal: View, now: float) -> None:
+        """Before the first track, when nothing has been learned that a change could spoil."""
+        self._work, self._doubt, self._due = None, None, now + FIRST_PAUSE
+        if self.source == FILE:
+            return
+        match = finish(self._examine(visible, thermal, RINGS))
+        self._inherited = self.source == IMAGES and match.evidence < CONVINCING
+        if match.evidence < CONVINCING:
+            self._failures = 1
+            return
+        registered = (IDENTITY, self.mapping) if self.sizes[0] == self.sizes[1] else ()
+        self.mapping = next((each for each in registered if self._agrees(match.mapping, each)), match.mapping)
+        self.source, self._measured, self._due, self._failures = IMAGES, match, now + CHECK_TIME, 0
 
     def advance(self, get_views: Callable[[], tuple[View, View] | None], now: float) -> None:
         """Do a bounded share of the next check."""
@@ -142,7 +151,7 @@ class Registration:
             self.mapping, self.source = match.mapping, IMAGES
         elif self.source != FILE:
             self.source = IMAGES
-        self._measured, self._failures = match, 0
+        self._measured, self._failures, self._inherited = match, 0, False
         return CHECK_TIME
 
     def _agrees(self, first: np.ndarray, second: np.ndarray) -> bool:

@@ -37,6 +37,11 @@ class Timeline:
             self._stamp += usual
         return self.now
 
+    def step(self, stamp: float | None, usual: float, longest: float = math.inf) -> float:
+        """Advance, and return the time since the frame before."""
+        before = self.now or 0
+        return self.advance(stamp, usual, longest) - before
+
 
 @dataclass(eq=False)
 class Shot:

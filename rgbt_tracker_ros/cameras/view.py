@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -23,11 +23,15 @@ class View:
     levels: tuple[float, float] = (0.0, 255.0)  # the pixel values that become 0 and 255
     revision: int = 0  # rises when what was learned from this camera no longer applies
     repeated: bool = False  # the same picture as in the previous frame, as a slow camera gives
+    grid: np.ndarray | None = None  # a few thousand pixels that stand for the whole picture
+
+    def in_image(self, box: Box) -> Box:
+        """A reference box in this camera's own pixels."""
+        return box.mapped(self.from_reference)
 
     def covers(self, box: Box) -> float:
         """The share of a reference box that this camera sees."""
-        own = box if self.from_reference is IDENTITY else box.mapped(self.from_reference)
-        return own.share_inside(self.image.shape[1::-1])
+        return self.in_image(box).share_inside(self.image.shape[1::-1])
 
     def sample(self, region: Box, size: tuple[int, int]) -> np.ndarray:
         """A reference region as an 8-bit patch of this width and height, with the border replicated."""
@@ -55,7 +59,17 @@ class Frame:
     visible: View | None
     thermal: View | None  # always one channel
     size: tuple[int, int]  # the reference image's width and height
-    stamp: float  # seconds; never falls within a track
+    elapsed: float  # seconds since the previous frame
+    # 3x3 maps from the previous frame's reference pixels to this one's:
+    motion: np.ndarray = field(default_factory=lambda: IDENTITY)  # by the camera's own motion
+    change: np.ndarray = field(default_factory=lambda: IDENTITY)  # by a sudden zoom or a new image size
+    # by a new mapping between the cameras, for what is only known in the other camera
+    remapping: np.ndarray = field(default_factory=lambda: IDENTITY)
+    mapping_in_doubt: bool = False  # the pictures have failed to bear it out
+
+    def at_rest(self) -> Frame:
+        """The same pictures with no past, for a track that starts on them."""
+        return replace(self, elapsed=0.0, motion=IDENTITY, change=IDENTITY, remapping=IDENTITY)
 
     @property
     def views(self) -> tuple[View | None, View | None]:

@@ -12,9 +12,9 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.alignment import CONVINCING, Match, Pairs, Thumbnail, align, finish
 from rgbt_tracker_ros.cameras.calibration import Calibration
+from rgbt_tracker_ros.cameras.camera_pair import CameraPair, CameraSettings
 from rgbt_tracker_ros.cameras.images import grey, scaling, size_of, warped
 from rgbt_tracker_ros.cameras.registration import first_guesses
-from rgbt_tracker_ros.cameras.rig import CameraSettings, Rig
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.cli import options
 from rgbt_tracker_ros.core.files import atomic_path
@@ -73,10 +73,10 @@ def run(arguments: argparse.Namespace) -> None:
 def _collect(recording: Recording, count: int) -> tuple[Pairs, tuple[View, View]]:
     """Thumbnails of usable pairs spread over the recording, and the last such pair in full."""
     pairs: list[tuple[Thumbnail, Thumbnail]] = []
-    last, due, rig = None, 0.0, Rig(CameraSettings())
+    last, due, cameras = None, 0.0, CameraPair(CameraSettings())
     for images in recording.frames():
-        rig.take((images.visible, images.thermal), (None, None), images.number)
-        if images.number >= due and (views := rig.whole_views()):
+        cameras.take((images.visible, images.thermal), (None, None), 1.0)
+        if images.number >= due and (views := cameras.whole_views()):
             if last and [size_of(view.image) for view in views] != [thumbnail.size for thumbnail in pairs[0]]:
                 raise ValueError(f"an image's size changes at frame {images.number}; record at one size")
             pairs.append((Thumbnail.of(views[0]), Thumbnail.of(views[1])))

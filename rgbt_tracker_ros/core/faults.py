@@ -15,6 +15,7 @@ class Problem(Enum):
     CALIBRATION_OVERRULED = "calibration"
     MAPPING_ASSUMED = "mapping assumed"
     MAPPING_ESTIMATED = "mapping images"
+    MAPPING_REJECTED = "mapping rejected"
 
 
 class Fault(NamedTuple):

@@ -5,6 +5,7 @@ Coordinates are continuous and 0-based: pixel (0, 0) covers [0, 1) x [0, 1).
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +42,15 @@ class Box(NamedTuple):
 
     def mapped(self, affine: np.ndarray) -> Box:
         """The box in another image, given a 3x3 affine map. A slight rotation does not inflate it."""
-        linear = affine[:2, :2]
-        return Box.around(linear @ self.centre + affine[:2, 2], np.sqrt(linear**2 @ self.size**2))
+        if affine is IDENTITY:
+            return self
+        (a, b, right), (c, d, down), _ = affine.tolist()
+        x, y = self.x + self.width / 2, self.y + self.height / 2
+        width, height = (
+            math.hypot(a * self.width, b * self.height),
+            math.hypot(c * self.width, d * self.height),
+        )
+        return Box(a * x + b * y + right - width / 2, c * x + d * y + down - height / 2, width, height)
 
     def limited(self, image_size: tuple[int, int]) -> Box:
         """The box about the same centre, no smaller than MIN_SIDE and no larger than the image."""
@@ -57,6 +65,11 @@ class Box(NamedTuple):
         width = min(self.x + self.width, image_size[0]) - max(self.x, 0)
         height = min(self.y + self.height, image_size[1]) - max(self.y, 0)
         return max(width, 0) * max(height, 0) / (self.width * self.height)
+
+
+def transformed(point: np.ndarray, affine: np.ndarray) -> np.ndarray:
+    """A point in another image, given a 3x3 affine map."""
+    return affine[:2, :2] @ point + affine[:2, 2]
 
 
 def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:

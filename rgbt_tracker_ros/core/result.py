@@ -46,7 +46,11 @@ class Result:
     reason: str = ""
     thermal_box: Box | None = None
     velocity: tuple[float, float] = (0.0, 0.0)  # of the box's centre in the image, per second
+    own_velocity: tuple[float, float] = (0.0, 0.0)  # the same, with the camera's motion taken out
 
     def as_lost(self, reason: str) -> Result:
         """The same box, which nobody should now act on."""
-        return replace(self, state=State.LOST, reason=reason, confidence=0.0, velocity=(0.0, 0.0))
+        still = (0.0, 0.0)
+        return replace(
+            self, state=State.LOST, reason=reason, confidence=0.0, velocity=still, own_velocity=still
+        )

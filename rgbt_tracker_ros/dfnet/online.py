@@ -46,7 +46,8 @@ class Learner:
         self._parameters: list[Tensor] = list(head.parameters())
         self._pretrained = [parameter.detach().clone() for parameter in self._parameters]
         self._momenta = [torch.zeros_like(parameter) for parameter in self._pretrained]
-        self._step = Graphed(runtime, self._descend, self._parameters + self._momenta)
+        self.state = self._parameters + self._momenta
+        self._step = Graphed(runtime, self._descend, self.state)
 
     @torch.no_grad()
     def forget(self) -> None:

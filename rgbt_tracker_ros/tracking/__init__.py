@@ -1,1 +1,1 @@
-"""What both default trackers share: the dense filter, scale, motion, loss and re-detection."""
+"""Tracks: their motion, their states, the verifier that judges them, and their re-detection."""

@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
-from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.cameras.view import Frame
+from rgbt_tracker_ros.core.geometry import IDENTITY, Box, transformed
 
 VELOCITY_TIME = 0.4  # seconds over which velocity is averaged
 FADE_TIME = 2.0  # seconds over which a hidden target is assumed to come to rest
 LEAST_SPREAD = 0.15  # target sizes
-ERRATIC = 0.06  # target sizes by which a prediction usually misses, if it is not worth coasting on
 DRIFT = 1.0  # target sizes a second by which a hidden target's place grows uncertain
 
 
@@ -28,23 +28,32 @@ class Motion:
         self._hidden_for = 0.0
 
     @property
-    def velocity(self) -> tuple[float, float]:
-        """Of the box in the image, in pixels a second."""
-        x, y = (self._own + self._camera).tolist()
-        return x, y
+    def velocities(self) -> list[tuple[float, float]]:
+        """In pixels a second: of the box in the image, and of the target against the ground."""
+        return [(x, y) for x, y in ((self._own + self._camera).tolist(), self._own.tolist())]
 
     @property
-    def erratic(self) -> bool:
-        return self._squared_error > ERRATIC**2
+    def error(self) -> float:
+        """By how many target sizes the prediction has lately missed."""
+        return math.sqrt(self._squared_error)
 
     def nearness(self, box: Box) -> float:
         """1 for a box on the prediction, and 0 for one far beyond its likely error."""
-        spread = LEAST_SPREAD + 3 * math.sqrt(self._squared_error) + DRIFT * self._hidden_for
+        spread = LEAST_SPREAD + 3 * self.error + DRIFT * self._hidden_for
         x, y, width, height = self.box
         right, down = box.x - x + (box.width - width) / 2, box.y - y + (box.height - height) / 2
         return math.exp(-(right**2 + down**2) / (2 * spread**2 * width * height))
 
-    def predict(self, seconds: float, camera_shift: tuple[float, float], image_size: tuple[int, int]) -> None:
+    def predict(self, frame: Frame) -> None:
+        if frame.change is not IDENTITY:
+            linear = frame.change[:2, :2]
+            self.box, self._own, self._camera = (
+                self.box.mapped(frame.change),
+                linear @ self._own,
+                linear @ self._camera,
+            )
+        seconds, image_size, centre = frame.elapsed, frame.size, self.box.centre
+        camera_shift = transformed(centre, frame.motion) - centre
         if self._since_fix:
             self._hidden_for += seconds
             self._own *= math.exp(-seconds / FADE_TIME)
@@ -57,13 +66,13 @@ class Motion:
         x, y = min(max(x + right, -width), image_size[0]), min(max(y + down, -height), image_size[1])
         self.box = Box(x, y, width, height)
 
-    def correct(self, box: Box, trust: float) -> None:
-        """The target was seen here. `trust`, from 0 to 1, is how much that may change the velocity."""
+    def correct(self, box: Box, weight: float) -> None:
+        """The target was seen here. `weight`, from 0 to 1, is how much that may change the velocity."""
         error = box.centre - self.box.centre
-        self._own += error * (trust / max(min(self._age, VELOCITY_TIME), self._since_fix))
+        self._own += error * (weight / max(min(self._age, VELOCITY_TIME), self._since_fix))
         if not self._hidden_for:
             squared = float(error @ error) / (box.width * box.height)
-            self._squared_error += 0.1 * trust * (squared - self._squared_error)
+            self._squared_error += 0.1 * weight * (squared - self._squared_error)
         self._since_fix = self._hidden_for = 0.0
         self.box = box
 

@@ -1,4 +1,4 @@
-"""A correlation filter no larger than the target, fitted to a memory of its looks.
+"""A correlation filter no larger than the target, fitted to a memory of its looks, as in ECO.
 
 In BIT's terms the remembered views are S2's prototypes, and the filter is C2: it minimises
     sum_k weight_k |prototype_k * filter - label|^2 + penalty . filter^2
@@ -8,14 +8,12 @@ place in the window is a true negative example.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
+from rgbt_tracker_ros.core import fourier
 from rgbt_tracker_ros.core.compiled import compiled
-from rgbt_tracker_ros.tracking import fourier
+from rgbt_tracker_ros.filters.parameters import FilterParameters
 
-PROTOTYPES = 10
 VIEWS_MERGED = 6  # consecutive views in one prototype
 FIRST_SHARE = 0.1  # the least weight of the first view, the only certain one
 EDGE_PENALTY = 3.0  # the box's corners are more often background than its middle
@@ -25,20 +23,13 @@ _FIRST_STEPS = 12
 Problem = tuple[np.ndarray, np.ndarray, np.ndarray, fourier.Basis]  # prototypes, weights, penalty, support
 
 
-class Tolerance(NamedTuple):
-    """The larger these are, the less the filter minds a change in the target, or a look-alike."""
+class CorrelationFilter:
+    """The short-term filter, and the long-term one: its slow average over the confirmed frames."""
 
-    label_width: float = 0.09  # target sizes, as in BIT
-    penalty: float = 0.02
-    learning_rate: float = 0.02
-
-
-class DenseFilter:
-    """The working filter, and a lasting one: its slow average, kept from doubtful frames by the caller."""
-
-    def __init__(self, features: np.ndarray, target_cells: np.ndarray, tolerance: Tolerance) -> None:
+    def __init__(self, features: np.ndarray, target_cells: np.ndarray, parameters: FilterParameters) -> None:
         """Learn the target of this width and height at the centre of a (channels, side, side) map."""
-        channels, side, _ = features.shape
+        self._projection = _principal_axes(features, parameters.channels) if parameters.channels else None
+        channels, side = parameters.channels or len(features), features.shape[1]
         self._side, self._band = side, min(BAND, side // 2)
         self._taper = fourier.taper(side) / np.float32(max(np.sqrt(features.var((1, 2)).sum()), 0.1))
         cells, shifts = np.arange(side) - (side - 1) / 2, np.arange(side) - side // 2
@@ -47,56 +38,69 @@ class DenseFilter:
         self._shifts = fourier.basis(shifts, shifts, side, self._band)
         self._support = fourier.basis(rows, columns, side, self._band)
         radius2 = (2 * columns / target_cells[0]) ** 2 + (2 * rows[:, None] / target_cells[1]) ** 2
-        label_width, penalty, self._learning_rate = tolerance
+        label_width, penalty, self._learning_rate = (
+            parameters.label_width,
+            parameters.penalty,
+            parameters.learning_rate,
+        )
         self._penalty = (penalty * (1 + EDGE_PENALTY * radius2**2) * target_cells.prod()).astype(np.float32)
         label = np.exp(-(shifts**2 + shifts[:, None] ** 2) / (2 * label_width**2 * target_cells.prod()))
         self._label = fourier.forward(label[None].astype(np.float32), self._shifts)
 
-        self._prototypes = np.zeros((PROTOTYPES, channels, *self._label.shape[1:]), np.float32)
-        self._weights = np.zeros(PROTOTYPES, np.float32)
-        self._doubtful = np.zeros(PROTOTYPES, bool)
+        self._prototypes = np.zeros((parameters.prototypes, channels, *self._label.shape[1:]), np.float32)
+        self._weights = np.zeros(parameters.prototypes, np.float32)
+        self._doubtful = np.zeros(parameters.prototypes, bool)
         self._power = np.zeros(self._label.shape[2], np.float32)
         self._taps = np.zeros((channels, len(rows), len(columns)), np.float32)
         self._views = self._slot = 0
-        self._sample = self._spectrum(features)
-        self.remember(0.0, 0.0, 1.0, True)
+        self.remember(self.transform(features), 0.0, 0.0, 1.0, True)
         self.fit(_FIRST_STEPS)
-        self._lasting = self._working.copy()
+        self._long_term = self._short_term.copy()
 
-    def respond(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def transform(self, features: np.ndarray) -> np.ndarray:
+        """The spectrum of a feature map, which is what the filter responds to and remembers."""
+        if self._projection is not None:
+            features = np.tensordot(self._projection, features, 1)
+        return fourier.forward(fourier.tapered(features, self._taper), self._window)
+
+    def respond(self, spectrum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both filters' scores at each shift from the centre of the map; zero shift is at side // 2."""
-        self._sample = self._spectrum(features)
-        working = fourier.inverse(fourier.correlate(self._sample, self._working), self._shifts)[0]
-        return working, fourier.inverse(fourier.correlate(self._sample, self._lasting), self._shifts)[0]
+        short_term = fourier.inverse(fourier.correlate(spectrum, self._short_term), self._shifts)[0]
+        return short_term, fourier.inverse(fourier.correlate(spectrum, self._long_term), self._shifts)[0]
 
-    def remember(self, x: float, y: float, trust: float, familiar: bool) -> None:
-        """Keep the map last responded to, whose target lay x, y cells from its centre."""
+    def remember(self, spectrum: np.ndarray, x: float, y: float, weight: float, familiar: bool) -> None:
+        """Keep a view whose target lay x, y cells from its centre."""
+        if not weight > 0:  # an empty prototype would be divided by its weight
+            return
         if self._views % VIEWS_MERGED == 1:
             self._slot = 1 + int(self._weights[1:].argmin())
             self._weights[self._slot], self._doubtful[self._slot] = 0, False
         self._doubtful[self._slot] |= not familiar
-        rate = trust * max(self._learning_rate, 1 / (self._views + 3)) if self._views else 1.0
+        rate = weight * max(self._learning_rate, 1 / (self._views + 3)) if self._views else 1.0
         self._views += 1
         phase = fourier.recentre(x, y, self._side, self._band)
-        _remember(self._prototypes, self._weights, self._power, self._slot, self._sample, phase, rate)
+        _remember(self._prototypes, self._weights, self._power, self._slot, spectrum, phase, rate)
 
     def fit(self, steps: int) -> None:
-        """Move the working filter towards the best one for the prototypes."""
+        """Move the short-term filter towards the best one for the prototypes."""
         problem = self._prototypes, self._weights, self._penalty, self._support
-        self._working = _fit(self._taps, problem, self._label, self._power, steps)
+        self._short_term = _fit(self._taps, problem, self._label, self._power, steps)
 
     def consolidate(self, rate: float) -> None:
-        self._lasting += np.float32(rate) * (self._working - self._lasting)
+        self._long_term += np.float32(rate) * (self._short_term - self._long_term)
 
     def roll_back(self) -> None:
-        """Forget the unfamiliar views, and work on from the lasting filter."""
+        """Forget the unfamiliar views, and work on from the long-term filter."""
         self._weights[self._doubtful] = 0
         self._weights /= self._weights.sum()
-        self._working = self._lasting.copy()
-        self._taps = fourier.inverse(self._working, self._support)
+        self._short_term = self._long_term.copy()
+        self._taps = fourier.inverse(self._short_term, self._support)
 
-    def _spectrum(self, features: np.ndarray) -> np.ndarray:
-        return fourier.forward(fourier.tapered(features, self._taper), self._window)
+
+def _principal_axes(features: np.ndarray, count: int) -> np.ndarray:
+    """The `count` mixes of channels that vary most over the map."""
+    _, axes = np.linalg.eigh(np.cov(features.reshape(len(features), -1)))
+    return np.ascontiguousarray(axes[:, -count:].T, np.float32)
 
 
 @compiled

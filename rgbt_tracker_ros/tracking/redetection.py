@@ -1,4 +1,4 @@
-"""Propose places in the whole image where the target may be, at a fixed cost a frame."""
+"""Re-detection: propose places in the whole image where the target may be, at a fixed cost a frame."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ LONG_SWEEP = 6  # tiles
 PATIENCE = 6  # proposals before a place may be proposed again
 
 
-class Search:
+class Redetector:
     """Matches a tiny grey template. That is only a hint: the caller verifies every proposal."""
 
     def __init__(self, frame: Frame, box: Box) -> None:
@@ -39,6 +39,11 @@ class Search:
                 look = view.grey(region, tuple(self._shape.tolist())).astype(np.float32)
                 template = self._templates.setdefault(camera, look)
                 template += RATE * (look - template)
+
+    def move(self, change: np.ndarray) -> None:
+        """The picture was zoomed or resized."""
+        self._size = Box(0, 0, *self._size).mapped(change).size
+        self._tried.clear()
 
     def propose(self, frame: Frame, expected: Box, elsewhere: bool) -> Box | None:
         """The best match in the next tile that was not just proposed, nor is `expected` if `elsewhere`."""

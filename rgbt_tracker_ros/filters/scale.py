@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import grey
 from rgbt_tracker_ros.core.compiled import compiled
-from rgbt_tracker_ros.tracking.gradients import CELL, gradient_cells
 
+Describe = Callable[[np.ndarray], np.ndarray]  # from a grey image to (channels, rows, columns) of cells
+
+CELL = 4  # pixels
+NO_CHANGE = np.zeros(2)  # steps of scale and aspect
 SAMPLE_AREA = 500  # pixels
 STEP = 0.1  # of log size between samples; finer steps span too little for the filter to see a change
 RATE = 0.025
-GAINS = (0.7, 0.35)  # the shares of a measured change of scale and of aspect that are believed
 _RIDGE = 0.01
 _AXES = np.array([(1.0, 1.0), (1.0, -1.0)])  # how a step of scale, and of aspect, moves log width and height
 _STEPS = np.arange(-4, 5)
 _FINE_STEPS = np.linspace(-3, 3, 121)
-_TAPS = np.array([1 / 255], np.float32)
 
 _TURNS = 2 * np.pi * np.fft.rfftfreq(len(_STEPS))
 _WAVES = np.exp(-1j * np.outer(_TURNS, _STEPS))
@@ -28,7 +31,7 @@ _BACK = _LABEL[:, None] * np.exp(1j * np.outer(_TURNS, _FINE_STEPS))
 
 def best_steps(response: np.ndarray) -> np.ndarray:
     """The change of scale and of aspect, in steps."""
-    return _FINE_STEPS[response.argmax(1)] * GAINS
+    return _FINE_STEPS[response.argmax(1)]
 
 
 def growth(steps: np.ndarray) -> list[float]:
@@ -36,8 +39,9 @@ def growth(steps: np.ndarray) -> list[float]:
     return np.exp(STEP * steps @ _AXES).tolist()
 
 
-class SizeFilter:
-    def __init__(self, patch: np.ndarray, target_size: np.ndarray) -> None:
+class ScaleFilter:
+    def __init__(self, patch: np.ndarray, target_size: np.ndarray, describe: Describe) -> None:
+        self._describe = describe
         cells = np.maximum(
             np.round(target_size * np.sqrt(SAMPLE_AREA / target_size.prod()) / CELL), 3
         ).astype(int)
@@ -46,23 +50,23 @@ class SizeFilter:
         # The samples lie side by side in one image, so that one call resamples and describes them all.
         grid = np.broadcast_arrays(sizes[:, 0, None] * across, down[:, None, None] * sizes[:, 1, None])
         self._x, self._y = (np.float32(m + len(patch) / 2 - 0.5).reshape(len(down), -1) for m in grid)
-        self._look(patch, 0.0, 0.0)
-        self._template = np.zeros_like(self._sample)
+        first = self.sample(patch, 0.0, 0.0)
+        self._template = np.zeros_like(first)
         self._power = np.zeros((len(_AXES), len(_TURNS)))
-        _learn(self._template, self._power, self._sample, np.zeros(2), 1.0)
+        _learn(self._template, self._power, first, NO_CHANGE, 1.0)
 
-    def _look(self, patch: np.ndarray, x: float, y: float) -> None:
+    def sample(self, patch: np.ndarray, x: float, y: float) -> np.ndarray:
+        """The features, at every size, of a target x, y pixels from the patch's centre."""
         strip = cv2.remap(grey(patch), self._x + x, self._y + y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-        self._sample = _transform(gradient_cells(strip, _TAPS))
+        return _transform(self._describe(strip))
 
-    def respond(self, patch: np.ndarray, x: float, y: float) -> np.ndarray:
-        """Scores for each change of scale and aspect of a target x, y pixels from the patch's centre."""
-        self._look(patch, x, y)
-        return _respond(self._sample, self._template, self._power)
+    def respond(self, sample: np.ndarray) -> np.ndarray:
+        """Scores for each change of scale and of aspect."""
+        return _respond(sample, self._template, self._power)
 
-    def learn(self, steps: np.ndarray, trust: float) -> None:
-        """Learn the samples last responded to, in which the target was these steps off its size."""
-        _learn(self._template, self._power, self._sample, steps, RATE * trust)
+    def learn(self, sample: np.ndarray, steps: np.ndarray, weight: float) -> None:
+        """Learn a sample in which the target was these steps off its size."""
+        _learn(self._template, self._power, sample, steps, RATE * weight)
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""The target's colours, or its warmth, whatever its pose: evidence that a filter of shapes does not have."""
+"""The target's colours or warmth, whatever its pose: as in Staple, evidence that a filter does not have."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from rgbt_tracker_ros.core.geometry import Box
 CORE = 0.75  # of the box's width and height; its rim is often background
 
 
-class Palette:
+class ColourHistogram:
     def __init__(self, patch: np.ndarray, box: Box) -> None:
         self._usual = 1.0
         self._histogram = _histogram(patch, *box)

@@ -1,0 +1,1 @@
+"""Correlation filters, and the localizer that `bit` and `dfnet` build from them."""

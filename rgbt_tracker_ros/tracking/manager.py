@@ -1,0 +1,96 @@
+"""The track manager: takes every track through a frame, with their windows in one batch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from rgbt_tracker_ros.cameras.view import Frame
+from rgbt_tracker_ros.core.geometry import Box, iou
+from rgbt_tracker_ros.tracking.assignment import SAME_OBJECT, assign
+from rgbt_tracker_ros.tracking.localizer import Candidate, Localizer, Query
+from rgbt_tracker_ros.tracking.settings import TrackingSettings
+from rgbt_tracker_ros.tracking.track import Track
+from rgbt_tracker_ros.tracking.verifier import Verifier
+
+Request = TypeVar("Request")
+Answer = TypeVar("Answer")
+Failures = dict[Track, Exception]
+
+
+class TrackManager:
+    """What `bit` and `dfnet` share. They differ in their localizer, and in the verifier's constants."""
+
+    def __init__(self, localizer: Localizer, verifier: Verifier, settings: TrackingSettings) -> None:
+        self.localizer, self.verifier, self._settings = localizer, verifier, settings
+
+    def start(self, frame: Frame, box: Box) -> Track:
+        return Track(frame, box, self.localizer, self.verifier, self._settings)
+
+    def step(self, frames: Mapping[Track, Frame]) -> Failures:
+        """Bring each track's result up to its view of the frame. One that fails sits the frame out."""
+        failures: Failures = {}
+        self._search(frames, Track.predict, Track.correct, failures)
+        self._search(frames, Track.look_elsewhere, Track.reconsider, failures)
+        for track in [track for track in frames if track not in failures]:
+            with _isolated(track, failures):
+                track.conclude(frames[track])
+        return failures
+
+    def _search(
+        self,
+        frames: Mapping[Track, Frame],
+        ask: Callable[[Track, Frame], Query | None],
+        answer: Callable[[Track, Candidate | None, bool], None],
+        failures: Failures,
+    ) -> None:
+        """Look in one window for each track that asks, and give it the best candidate that no other has."""
+        queries = {}
+        for track in [track for track in frames if track not in failures]:
+            with _isolated(track, failures):
+                if query := ask(track, frames[track]):
+                    queries[track] = query
+        found = _batched(self.localizer.locate, queries, failures)
+        claims = {track: track.claim.box for track in frames if track.claim}
+        free = {
+            track: [c for c in candidates if track.confirmed or not _is_claimed(c.box, claims, track)]
+            for track, candidates in found.items()
+        }
+        choices = assign(
+            [[candidate.box for candidate in each] for each in free.values()],
+            [[track.rank(candidate) for candidate in each] for track, each in free.items()],
+        )
+        chosen = {t: free[t][index] for t, index in zip(free, choices, strict=True) if index is not None}
+        measured = _batched(self.localizer.measure, chosen, failures)
+        for track in [track for track in found if track not in failures]:
+            with _isolated(track, failures):
+                favourite = max(found[track], key=track.rank, default=None)
+                answer(track, measured.get(track), favourite is not chosen.get(track))
+
+
+def _is_claimed(box: Box, claims: Mapping[Track, Box], asker: Track) -> bool:
+    others = [claim for track, claim in claims.items() if track is not asker]
+    return bool(others) and bool(iou(box, others).max() > SAME_OBJECT)
+
+
+def _batched(
+    function: Callable[[Sequence[Request]], list[Answer]], requests: dict[Track, Request], failures: Failures
+) -> dict[Track, Answer]:
+    """One call for all the tracks; if that fails, one for each, to find whose fault it is."""
+    try:
+        return dict(zip(requests, function(list(requests.values())), strict=True)) if requests else {}
+    except Exception:
+        answers = {}
+        for track, request in requests.items():
+            with _isolated(track, failures):
+                (answers[track],) = function([request])
+        return answers
+
+
+@contextmanager
+def _isolated(track: Track, failures: Failures) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        failures[track] = error
