@@ -1,91 +1,30 @@
-"""The one way in which this package compiles a function, and the cache that keeps the result."""
+"""The one way in which this package compiles a function."""
 
 from __future__ import annotations
 
-import hashlib
-import logging
-import pickle
-import sys
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
-from types import ModuleType
-from typing import Any, TypeVar
-
-from numba import njit
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.serialize import dumps
-from numba.extending import is_jitted
+from importlib.util import find_spec
+from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
     """Without the GIL, so that a node keeps receiving; cached on disk, so that only the first start pays."""
+    # `ros2` and other nodes import this package for its messages and settings, on a Python without Numba.
+    if find_spec("numba") is None:
+        return cast(Function, _needs_numba)
+    from numba import njit
+
+    from rgbt_tracker_ros.core.code_cache import enable_caching
+
     # No reordering of arithmetic: with it, fresh and cached code round differently and tracks diverge.
-    dispatcher: Any = njit(fastmath={"nnan", "ninf", "nsz"}, nogil=True, error_model="numpy")(function)
-    try:
-        dispatcher._cache = CheckedCache(function)  # what cache=True does, which takes no other class
-    except RuntimeError:  # a robot's installation and home folder may both be read-only
-        _warn_once()
+    dispatcher = njit(fastmath={"nnan", "ninf", "nsz"}, nogil=True, error_model="numpy")(function)
+    enable_caching(dispatcher, function)
     return dispatcher
 
 
-class CheckedCache(FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = _source_stamp(function.__module__)
-        self._cache_file = CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        try:
-            super().save_overload(sig, data)
-        except OSError:  # a full disk must not stop a start
-            _warn_once()
-
-
-class CheckedFiles(IndexDataCacheFile):
-    """Files that a power cut has damaged count as missing. Damaged machine code would load and then crash."""
-
-    def save(self, key: Any, data: Any) -> None:
-        code = dumps(data)
-        super().save(key, (self._checksum(key, code), code))
-
-    def load(self, key: Any) -> Any:
-        with suppress(Exception):  # a damaged pickle can raise anything
-            if (entry := super().load(key)) is None:
-                return None
-            checksum, code = entry
-            if checksum == self._checksum(key, code):
-                return pickle.loads(code)
-        with suppress(OSError):
-            self.flush()
-        return None
-
-    def _checksum(self, key: Any, code: bytes) -> bytes:
-        """It covers the source and the signature too, since a new index may name an old file."""
-        return hashlib.sha256(repr((self._source_stamp, key)).encode() + code).digest()
-
-
-@cache
-def _source_stamp(name: str) -> str:
-    """Numba builds called functions and imported numbers into the code, but watches only its own file."""
-    module = sys.modules[name]
-    parts: list[object] = [Path(str(file)).read_bytes() for file in (__file__, module.__file__)]
-    for key, value in vars(module).items():
-        if is_jitted(value):
-            parts.append(_source_stamp(value.__module__))
-        elif isinstance(value, ModuleType) and any(map(is_jitted, vars(value).values())):
-            parts.append(_source_stamp(value.__name__))
-        elif key.isupper() and isinstance(value, int | float):
-            parts.append(value)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
-@cache
-def _warn_once() -> None:
-    logging.getLogger(__name__).warning(
-        "compiled code cannot be cached, so every start is slow; "
-        "set NUMBA_CACHE_DIR to a writable folder with free space"
+def _needs_numba(*_: object) -> None:
+    raise ModuleNotFoundError(
+        "tracking needs Numba: activate the virtual environment of docs/installation.md", name="numba"
     )
