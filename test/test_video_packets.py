@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 import pytest
 from recorded import BOX, command, frames, read_boxes, truth
+from rosbags import rosbag1
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from rgbt_tracker_ros.cameras.decoding import Unreadable, decode
 from rgbt_tracker_ros.cameras.stream import stamp_of
@@ -17,6 +19,7 @@ from rgbt_tracker_ros.cameras.topics import COMPRESSED_IMAGE, COMPRESSED_VIDEO, 
 from rgbt_tracker_ros.cameras.video_frames import frame_to_array
 from rgbt_tracker_ros.cameras.video_packets import PacketDecoder
 from rgbt_tracker_ros.core.geometry import Box, iou
+from rgbt_tracker_ros.recordings import open_recording
 from rgbt_tracker_ros.recordings.bag_types import message_class
 from rgbt_tracker_ros.recordings.bag_writer import messages, write_bag
 
@@ -135,3 +138,22 @@ def test_the_box_is_in_the_video_cameras_image(tmp_path, encoder, kind, topic):
     boxes = read_boxes(tmp_path / "out.csv")
     assert len(boxes) == 36
     assert min(iou(Box(*box), truth(number)) for number, box in enumerate(boxes)) > 0.6
+
+
+def test_a_ros1_bag_is_read_by_its_own_definition_from_its_first_key_frame(tmp_path):
+    store = get_typestore(Stores.ROS1_NOETIC)
+    fields = "Header header\nint32 img_width\nint32 img_height\nstring encoding\n"
+    fields += "uint64 pts\nuint8 flags\nuint8[] data"
+    store.register(get_types_from_msg(fields, FFMPEG_PACKET))
+    with rosbag1.Writer(tmp_path / "a.bag") as writer:
+        connection = writer.add_connection("/eo/image/ffmpeg", FFMPEG_PACKET, typestore=store)
+        for number, data in encoded("libx264", 0)[5:]:
+            time = 10**9 + number * PERIOD
+            header = store.types["std_msgs/msg/Header"](number, messages.header(time).stamp, "eye")
+            message = store.types[FFMPEG_PACKET](
+                header, 160, 120, "libx264", number, 0, np.frombuffer(data, np.uint8)
+            )
+            writer.write(connection, time, store.serialize_ros1(message, FFMPEG_PACKET))
+    first, *rest = open_recording(tmp_path / "a.bag").frames()
+    assert (first.stamp, len(rest)) == ((10**9 + GOP * PERIOD) / 1e9, 35 - GOP)
+    assert np.abs(first.visible.astype(int) - FRAMES[GOP].visible).mean() < 5

@@ -85,10 +85,10 @@ class _Indexed:
         self._reader = reader(path)
         self._reader.open()
         stack.callback(self._reader.close)
-        if container == "mcap" and not (
-            self._reader.chunks and all(chunk.message_index_offsets for chunk in self._reader.chunks)
-        ):
-            raise ValueError("rosbags needs an index of each chunk's messages")
+        if container == "mcap":
+            indexes = [chunk.message_index_offsets for chunk in self._reader.chunks]
+            if not (self._reader.schemas and indexes and all(indexes)):
+                raise ValueError("rosbags needs parts of the index that a writer may leave out")
         self._channels = {
             c.id: Channel(c.topic, c.msgtype, c.msgdef.data, getattr(c.ext, "serialization_format", "ros1"))
             for c in self._reader.connections
