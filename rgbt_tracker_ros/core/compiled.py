@@ -21,7 +21,7 @@ def compiled(function: Function) -> Function:
     # No reordering of arithmetic: with it, fresh and cached code round differently and tracks diverge.
     dispatcher = njit(fastmath={"nnan", "ninf", "nsz"}, nogil=True, error_model="numpy")(function)
     enable_caching(dispatcher, function)
-    return dispatcher
+    return cast(Function, dispatcher)
 
 
 def _needs_numba(*_: object) -> None:
