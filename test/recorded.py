@@ -1,6 +1,8 @@
 """Small recordings on disk, in each layout, and the command run in this process."""
 
 import csv
+import resource
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -55,3 +57,14 @@ def read_rows(path):
 
 def read_boxes(path):
     return np.array([[float(row[key]) for key in "xywh"] for row in read_rows(path)])
+
+
+@contextmanager
+def room_for(size):
+    """Writes past this size fail in the kernel, as on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)

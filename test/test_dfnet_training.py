@@ -6,6 +6,7 @@ import sys
 import cv2
 import numpy as np
 import pytest
+from recorded import room_for
 from scenes import Scene
 
 from rgbt_tracker_ros import Box, create_tracker
@@ -168,3 +169,12 @@ def test_existing_weights_are_not_overwritten(footage, tmp_path, capsys):
     assert main(command(footage, tmp_path / "mine.safetensors")) == 1
     assert "choose another --output" in capsys.readouterr().err
     assert (tmp_path / "mine.safetensors").read_text() == "precious"
+
+
+def test_a_full_disk_is_named_and_any_file_name_serves(footage, tmp_path, capsys):
+    output = tmp_path / os.fsdecode(b"caf\xe9.safetensors")
+    with room_for(1_000_000):
+        assert main(command(footage, output, "--epochs", "0.1")) == 1
+    assert "cannot write" in capsys.readouterr().err and not list(tmp_path.iterdir())
+    assert main(command(footage, output, "--epochs", "0.1")) == 0
+    create_tracker("dfnet", weights=output, device="cpu")

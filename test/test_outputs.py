@@ -2,15 +2,13 @@
 
 import json
 import os
-import resource
 import signal
-from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from recorded import BOX, FRAMES, command, read_rows, write_sequence
+from recorded import BOX, FRAMES, command, read_rows, room_for, write_sequence
 from scenes import Scene
 
 from rgbt_tracker_ros.recordings import folders, open_recording
@@ -22,17 +20,6 @@ LATIN_1 = os.fsdecode("café".encode("latin-1"))
 def walk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return write_sequence(tmp_path / "walk")
-
-
-@contextmanager
-def room_for(size):
-    """Writes past this size fail in the kernel, as on a full disk."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def contents():

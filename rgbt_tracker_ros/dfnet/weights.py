@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save
+from safetensors.torch import load, save
 from torch import Tensor
 
 from rgbt_tracker_ros.core.files import atomic_path
@@ -67,9 +67,11 @@ def _check(path: Path, tensors: Mapping[str, Tensor], network: Network | PaperNe
 
 def _read_own(path: Path, kind: str) -> dict[str, Tensor]:
     expected = f"a .safetensors file of {kind}; the authors' checkpoints and VGG-M are for dfnet-paper"
-    with reading(path, expected), safe_open(path, "pt") as file:
-        about, names = file.metadata() or {}, file.keys()
-        tensors = {name: file.get_tensor(name) for name in names}
+    with reading(path, expected):
+        content = path.read_bytes()  # the library opens only names that are UTF-8
+        tensors = load(content)
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        about = header.get("__metadata__") or {}
     if "format_version" not in about:
         raise ValueError(f"{path} has no format version, so `rgbt-tracker train` did not write it")
     if about["format_version"] != FORMAT_VERSION:

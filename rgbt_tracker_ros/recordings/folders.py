@@ -13,6 +13,7 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.decoding import stored_size
 from rgbt_tracker_ros.cameras.images import check_size
+from rgbt_tracker_ros.cameras.stacked import unstacked
 from rgbt_tracker_ros.recordings.recording import DEFAULT_RATE, Images
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
@@ -79,7 +80,7 @@ def read_image(path: Path) -> np.ndarray:
         image = None
     if image is None:
         raise ValueError(f"{path} is damaged or is not an image; restore it")
-    return image
+    return unstacked(image)
 
 
 def _numbers(file: Path) -> list[int]:

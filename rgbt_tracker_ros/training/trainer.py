@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 import re
@@ -216,10 +217,12 @@ class Trainer:
 
     def _save(self, step: int) -> None:
         state = {"objective": self._objective.state_dict(), "optimiser": self._optimiser.state_dict()}
+        content = io.BytesIO()  # writing to a file, torch hides the cause of a failure
+        torch.save(
+            {"format_version": CHECKPOINT_VERSION, "run": self._identity, "step": step, **state}, content
+        )
         with atomic_path(self._checkpoint) as scratch:
-            torch.save(
-                {"format_version": CHECKPOINT_VERSION, "run": self._identity, "step": step, **state}, scratch
-            )
+            scratch.write_bytes(content.getbuffer())
         save_weights(self._objective.network, self._output)
 
     def _resume(self) -> int:
