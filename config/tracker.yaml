@@ -13,14 +13,14 @@
     ## Configure and activate at once, without a lifecycle manager.
     # autostart: true
 
-    ## The most threads that the tracker computes on; 0 means 1 for BIT and 2 for DFNet. (0 to 256)
+    ## The most threads that the tracker computes on; 0 means 1, or 2 for dfnet-paper. (0 to 256)
     # threads: 0
 
-    ## The visible topic's form; auto takes raw images, or else compressed ones. (auto, raw, compressed,
-    ## compressedDepth)
+    ## The visible topic's form; auto takes raw images, or else compressed ones, or else video. (auto, raw,
+    ## compressed, compressedDepth, ffmpeg, foxglove)
     # visible_transport: "auto"
 
-    ## The same for the thermal topic. (auto, raw, compressed, compressedDepth)
+    ## The same for the thermal topic. (auto, raw, compressed, compressedDepth, ffmpeg, foxglove)
     # thermal_transport: "auto"
 
     ## The QoS of the inputs; auto follows each publisher's. (auto, best_effort, reliable)
@@ -32,7 +32,8 @@
     ## The image that initial_box and ~/init_detections are in. (visible, thermal)
     # initial_camera: "visible"
 
-    ## The target is LOST after this long without images, or three frames if longer. (s; 0.05 or more)
+    ## Targets are LOST on an image older than this, and after this long (or three frames) without one. (s;
+    ## 0.05 or more)
     # stale_time: 0.5
 
     ## The target's real height, for ~/pose; 0 for no pose. (m; 0 or more)
@@ -58,20 +59,27 @@
     ## Added to thermal stamps before pairing. (s; -4000000000 to 4000000000)
     # thermal_offset: 0.0
 
+    ## Whether the visible images follow CameraInfo's K and D (raw) or its P (rectified); auto goes by the
+    ## topic's name, such as image_rect. (auto, raw, rectified)
+    # visible_geometry: "auto"
+
+    ## The same for the thermal images. (auto, raw, rectified)
+    # thermal_geometry: "auto"
+
     ## How long frames are kept for a box that comes late. (s; 0 or more)
     # buffer_time: 3.0
 
     ## The most memory that those frames may take. (bytes; 0 or more)
     # buffer_bytes: 256000000
 
-    ## The most frames, evenly spaced, tracked between a late box and the present. (0 or more)
-    # catch_up_frames: 30
-
     ## Classes of detection that may start a track; empty for any.
     # detection_classes: []
 
     ## The lowest score of a detection that may start a track. (0 or more)
     # detection_score: 0.5
+
+    ## The most frames, evenly spaced, tracked between a late box and the present. (0 or more)
+    # catch_up_frames: 30
 
     # ---- Every tracker ----
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
+from rgbt_tracker_ros.cameras.topics import TRANSPORTS
 from rgbt_tracker_ros.core.settings import setting
 from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.registry import TRACKERS, setting_groups
 
-TRANSPORTS = ("auto", "raw", "compressed", "compressedDepth")
+FORMS = ("auto", *TRANSPORTS)
 POLICIES = ("auto", "best_effort", "reliable")
 
 
@@ -23,7 +24,7 @@ class StartupSettings:
     autostart: bool = setting(True, "Configure and activate at once, without a lifecycle manager.")
     threads: int = setting(
         0,
-        "The most threads that the tracker computes on; 0 means 1 for BIT and 2 for DFNet.",
+        "The most threads that the tracker computes on; 0 means 1, or 2 for dfnet-paper.",
         low=0,
         high=256,
     )
@@ -33,10 +34,10 @@ class StartupSettings:
 class NodeSettings(StartupSettings):
     visible_transport: str = setting(
         "auto",
-        "The visible topic's form; auto takes raw images, or else compressed ones.",
-        choices=TRANSPORTS,
+        "The visible topic's form; auto takes raw images, or else compressed ones, or else video.",
+        choices=FORMS,
     )
-    thermal_transport: str = setting("auto", "The same for the thermal topic.", choices=TRANSPORTS)
+    thermal_transport: str = setting("auto", "The same for the thermal topic.", choices=FORMS)
     reliability: str = setting(
         "auto",
         "The QoS of the inputs; auto follows each publisher's.",
@@ -49,7 +50,10 @@ class NodeSettings(StartupSettings):
         "visible", "The image that initial_box and ~/init_detections are in.", choices=CAMERAS
     )
     stale_time: float = setting(
-        0.5, "The target is LOST after this long without images, or three frames if longer.", "s", low=0.05
+        0.5,
+        "Targets are LOST on an image older than this, and after this long (or three frames) without one.",
+        "s",
+        low=0.05,
     )
     target_height: float = setting(0.0, "The target's real height, for ~/pose; 0 for no pose.", "m", low=0)
     horizontal_fov: float = setting(
@@ -69,7 +73,7 @@ class NodeSettings(StartupSettings):
 class GroundStationSettings:
     camera: str = setting("visible", "The camera to show and to draw on.", choices=CAMERAS)
     transport: str = setting(
-        "auto", "The topic's form; auto takes compressed images, or else raw ones.", choices=TRANSPORTS
+        "auto", "The topic's form; auto takes compressed images, or else raw ones.", choices=FORMS
     )
     reliability: str = setting(
         "auto", "The QoS of the images; best_effort suits a poor link.", choices=POLICIES

@@ -34,12 +34,12 @@ def run_out_of_memory_on_black(visible, *_):
 warm = threading.Event()
 FAULTS = {
     "none": {},
-    "slow": {"init": lambda *_: time.sleep(2), "update": lambda *_: time.sleep(0.1)},
-    "stuck": {"init": lambda *_: time.sleep(600)},
-    "memory": {"update": run_out_of_memory_on_black},
+    "slow": {"add": lambda *_: time.sleep(2), "watch": lambda *_: time.sleep(0.1)},
+    "stuck": {"add": lambda *_: time.sleep(600)},
+    "memory": {"watch": run_out_of_memory_on_black},
 }
 
 if __name__ == "__main__":
-    for name, action in [*FAULTS[sys.argv[1]].items(), ("warm_up", say("warm_up")), ("init", say("init"))]:
+    for name, action in [*FAULTS[sys.argv[1]].items(), ("warm_up", say("warm_up")), ("add", say("init"))]:
         before(name, action)
     sys.exit(main("bit"))

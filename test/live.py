@@ -9,6 +9,7 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS 2; scripts/run provides it")
 pytest.importorskip("rgbt_tracker_ros.msg", reason="needs the built interfaces; scripts/run builds them")
 
+import av
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import GetParameters, SetParameters
@@ -34,6 +35,16 @@ def frame_of(message):
 
 def overlap(target, box):
     return iou(read_box(target.box), box)
+
+
+def encoded(images, codec):
+    """One packet for each image, as a live encoder sends them."""
+    encoder = av.CodecContext.create({"h264": "libx264", "hevc": "libx265"}[codec], "w")
+    encoder.height, encoder.width = images[0].shape[:2]
+    encoder.pix_fmt = "yuv420p"
+    encoder.options = {"preset": "ultrafast", "tune": "zerolatency"}
+    frames = [av.VideoFrame.from_ndarray(image, "bgr24") for image in images]
+    return [bytes(packet) for frame in [*frames, None] for packet in encoder.encode(frame)]
 
 
 class Bench(Harness):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from live import PATIENT, frame_of, overlap, rig, stamp  # noqa: F401
+from live import PATIENT, encoded, frame_of, overlap, rig, stamp  # noqa: F401
 
 import numpy as np
 import pytest
@@ -11,7 +11,8 @@ from rclpy.qos import qos_profile_sensor_data
 from rgbt_tracker_ros.msg import Target
 from rosgraph_msgs.msg import Clock
 from scenes import walk
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import String
 
 from rgbt_tracker_ros.cameras.stream import SECOND
 from rgbt_tracker_ros.demo.harness import figures
@@ -151,3 +152,51 @@ def test_a_frozen_picture_with_new_stamps_is_not_a_target(rig):
     rig.wait(lambda: any(t.state == t.LOST and "frozen" in t.reason for t, _ in rig.targets))
     rig.send(*rig.images(6), stamp(40))
     rig.wait(lambda: any((frame_of(t), t.state, t.id) == (40, t.TRACKING, track) for t, _ in rig.targets))
+
+
+def test_a_camera_that_cannot_be_read_is_named_and_keeps_its_box_until_its_video_is_decoded(rig):
+    unreadable = rig.node.create_publisher(String, "visible/image_raw/theora", 1)
+    rig.launch(**PATIENT)
+    rig.cameras = {"thermal": rig.publisher(Image, "thermal/image_raw")}
+    rig.targets, weights = rig.listen("target"), rig.listen("fusion_weights")
+    rig.stream(range(-15, 0), lambda frame: rig.send(None, rig.images(0)[1], stamp(frame)))
+    rig.diagnosis(lambda status: "visible/image_raw/theora carries" in status.message)
+    refusal = rig.init_target(walk(0))
+    assert not refusal.success
+    assert "theora" in refusal.message
+    rig.node.destroy_publisher(unreadable)
+
+    video = rig.publisher(CompressedImage, "visible/image_raw/compressed")
+    for first, codec in ((0, "h264"), (8, "hevc")):
+        frames = range(first, first + 8)
+        for frame, packet in zip(frames, encoded([rig.images(n)[0] for n in frames], codec), strict=True):
+            video.publish(CompressedImage(header=messages.header(stamp(frame)), format=codec, data=packet))
+            rig.send(None, rig.images(frame)[1], stamp(frame))
+            target = rig.target_at(stamp(frame))
+            if frame == 0:
+                assert rig.init_target(walk(0)).message == "following target 1"
+        assert overlap(target, walk(frame)) > 0.7
+    assert all(message.visible > 0 for message, _ in weights if frame_of(message) > 0)
+
+
+def test_a_rectified_topic_gives_the_bearing_of_p_and_a_setting_overrules_its_name(rig):
+    rig.launch(
+        arguments=["-r", "visible/image_raw:=rgb/image_rect"], initial_box=[300, 200, 40, 60], **PATIENT
+    )
+    rig.cameras = {"visible": rig.publisher(Image, "rgb/image_rect")}
+    rig.targets, bearings = rig.listen("target"), rig.listen("bearing")
+    k, p = np.array([[500.0, 0, 219.5], [0, 500, 239.5], [0, 0, 1]]), np.zeros((3, 4))
+    p[:, :3] = [[400, 0, 119.5], [0, 400, 239.5], [0, 0, 1]]
+    infos, frames = rig.publisher(CameraInfo, "rgb/camera_info"), iter(range(1000))
+
+    def slope():
+        bearings.clear()
+        infos.publish(CameraInfo(width=640, height=480, k=k.ravel(), p=p.ravel()))
+        rig.send(rig.images(0)[0], None, stamp(frame := next(frames)))
+        rig.target_at(stamp(frame))
+        rig.spin(0.05)
+        return bearings and bearings[-1].message.vector.x / bearings[-1].message.vector.z
+
+    assert rig.wait(slope) == pytest.approx((320 - 120) / 400, abs=0.005)
+    assert rig.set("visible_geometry", "raw").successful
+    rig.wait(lambda: slope() == pytest.approx((320 - 220) / 500, abs=0.005))

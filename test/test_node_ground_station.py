@@ -8,7 +8,6 @@ import sys
 from live import overlap, rig, stamp  # noqa: F401
 
 import pytest
-from rgbt_tracker_ros.msg import Target
 from scenes import walk
 from sensor_msgs.msg import CompressedImage
 
@@ -54,8 +53,44 @@ def test_a_drag_starts_a_track_on_the_frame_that_was_shown(screen, rig):
     assert overlap(rig.step(10), walk(10, 5)) > 0.7
     assert "refused" not in rig.log
 
+    frames, arrays = iter(range(11, 500)), rig.listen("targets")
+    still = rig.images(10)
+
+    def until(primary, ids):
+        def holds():
+            rig.send(
+                *(image + rig.scene.rng.integers(0, 2, image.shape, "u1") for image in still),
+                stamp(n := next(frames)),
+            )
+            rig.spin(0.1)
+            return rig.target_at(stamp(n)).id == primary and [t.id for t in arrays[-1].message.targets] == ids
+
+        rig.wait(holds)
+        rig.spin(0.3)  # for the window to draw them
+
+    first = rig.targets[-1].message.id
+    pointer(
+        "keydown",
+        "shift",
+        "mousemove",
+        90,
+        90,
+        "mousedown",
+        1,
+        "mousemove",
+        180,
+        180,
+        "mouseup",
+        1,
+        "keyup",
+        "shift",
+    )
+    until(first, [first, first + 1])
+    pointer("mousemove", 135, 135, "click", 1)
+    until(first + 1, [first, first + 1])
     pointer("click", 3)
-    frames = iter(range(11, 200))
-    rig.wait(lambda: rig.step(next(frames)).state == Target.IDLE)
+    until(first, [first])
+    pointer("click", 3)
+    until(0, [])
     station.send_signal(signal.SIGINT)
     assert station.wait(30) == 0

@@ -1,10 +1,10 @@
-"""What needs ROS packages that the wheels lack: message_filters, vision_msgs and launch."""
+"""What needs ROS packages that the wheels lack: message_filters, vision_msgs, video messages and launch."""
 
 import shutil
 import signal
 from pathlib import Path
 
-from live import frame_of, overlap, rig, stamp  # noqa: F401
+from live import PATIENT, encoded, frame_of, overlap, rig, stamp  # noqa: F401
 
 import pytest
 from hypothesis import given
@@ -15,8 +15,9 @@ from std_srvs.srv import Trigger
 
 from rgbt_tracker_ros import Box, Result, State, Weights
 from rgbt_tracker_ros.cameras.pairing import NearestMatcher
+from rgbt_tracker_ros.cameras.topics import TRANSPORTS
 from rgbt_tracker_ros.messages import read_detections
-from rgbt_tracker_ros.nodes.outputs import messages
+from rgbt_tracker_ros.nodes.outputs import message_class, messages
 
 CONFIG = Path(__file__).parents[1] / "config"
 
@@ -129,3 +130,36 @@ def test_the_replay_preset_works_without_a_clock(rig):
 def test_launch_refuses_bad_arguments(rig, argument, complaint):
     assert launch(rig, argument).wait(60) != 0
     assert complaint in rig.log
+
+
+def test_a_detection_on_frozen_cameras_gives_no_track_to_steer_by(rig):
+    kind = needs("vision_msgs.msg").Detection2DArray
+    rig.start()
+    detector = rig.publisher(kind, "rgbt_tracker/init_detections")
+    rig.step(*range(5))
+    stuck, found = rig.images(5), {0: Result(walk(5), State.TRACKING, 0.9, Weights(1, 0))}
+    targets = []
+    for frame in range(5, 70):
+        rig.send(*stuck, stamp(frame))
+        targets.append(rig.target_at(stamp(frame)))
+        detector.publish(messages.detections(messages.header(stamp(frame - 2)), found))
+    assert any(target.id for target in targets)
+    assert all(target.state != Target.TRACKING for target in targets[30:])
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+@pytest.mark.parametrize("transport", ["ffmpeg", "foxglove"])
+def test_video_topics_are_found_and_decoded(rig, transport, codec):
+    needs(TRANSPORTS[transport].partition("/")[0])
+    kind = message_class(TRANSPORTS[transport])
+    rig.launch(initial_box=[300, 200, 40, 60], **PATIENT)
+    video, rig.targets = rig.publisher(kind, f"visible/image_raw/{transport}"), rig.listen("target")
+    for frame, data in enumerate(encoded([rig.images(frame)[0] for frame in range(10)], codec)):
+        header = messages.header(stamp(frame), "eye")
+        if transport == "ffmpeg":
+            video.publish(kind(header=header, width=640, height=480, encoding=codec, pts=frame, data=data))
+        else:
+            video.publish(kind(timestamp=header.stamp, frame_id="eye", format=codec, data=data))
+        target = rig.target_at(stamp(frame))
+    assert target.header == header
+    assert overlap(target, walk(9)) > 0.7

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rgbt_tracker_ros.cameras.pairing import Pairer, PairingSettings
-from rgbt_tracker_ros.cameras.status import timing_advice
+from rgbt_tracker_ros.cameras.status import timing_of
 from rgbt_tracker_ros.cameras.stream import SECOND
 
 TOPICS = ("/rgb/image", "/ir/image")
@@ -19,14 +19,16 @@ def camera(index, rate=30, start=0.0, end=3.0, delay=0.0, stamp=lambda time: 100
 class Run:
     """Plays cameras to a pairer, with a timer as a node has one."""
 
-    def __init__(self, *cameras, **settings):
+    def __init__(self, *cameras, delay_known=False, **settings):
         pairer, self.pairs, self.waits, self.advice = Pairer(PairingSettings(**settings)), [], [], {}
         for arrival, index, stamp, message in sorted(event for events in cameras for event in events):
             now = round(arrival * SECOND)
             while pairer.deadline is not None and pairer.deadline < now:
                 self._note(pairer.deadline, pairer.poll(pairer.deadline))
-            self._note(now, pairer.add(index, message, round(stamp * SECOND), now))
-            self.advice |= timing_advice(pairer, TOPICS, now) if arrival > 0.2 else {}
+            delay = round((arrival - message) * SECOND) if delay_known else 0
+            self._note(now, pairer.add(index, message, round(stamp * SECOND), now, delay))
+            if arrival > 0.2:
+                self.advice |= {str(f): text for f, text in timing_of(pairer, TOPICS, now).advice.items()}
         self._note(now, pairer.poll(np.inf))
         self.times = [tuple(shot and shot.message for shot in pair.shots) for pair in self.pairs]
         self.together = sum(visible == thermal for visible, thermal in self.times)
@@ -77,7 +79,7 @@ def test_thermal_frames_lead_while_the_visible_camera_is_silent():
 
 def test_a_clock_offset_is_measured_and_the_advice_cures_it():
     cameras = camera(0), camera(1, stamp=lambda time: 100 + time - 0.6)
-    advice = Run(*cameras).advice["offset"]
+    advice = Run(*cameras).advice["clock offset"]
     assert "/ir/image are 0.600 s behind" in advice
     cured = Run(*cameras, thermal_offset=float(advice.split("thermal_offset to ")[1]))
     assert cured.together == 90
@@ -89,7 +91,7 @@ def test_cameras_on_unrelated_clocks_pair_by_arrival(offset):
     run = Run(camera(0), camera(1, stamp=lambda time: 100 + time + offset))
     assert len(run.pairs) == 90
     assert run.together >= 80
-    assert list(run.advice) == ["offset"]
+    assert list(run.advice) == ["clock offset"]
 
 
 @pytest.mark.parametrize("value", [0, 55])
@@ -108,7 +110,7 @@ def test_each_pass_of_a_looping_bag_pairs_in_full(delays):
     run = Run(*(camera(i, end=9, delay=delays[i], stamp=lambda time: 100 + time % 3) for i in (0, 1)))
     assert run.together == len(run.pairs) == 270
     assert np.allclose(np.diff([pair.time for pair in run.pairs]), 1 / 30)
-    assert "jumped by -2.967 s" in run.advice["visible jump 2"]
+    assert "jumped by -2.967 s" in run.advice["visible time jump"]
 
 
 @pytest.mark.parametrize("stray", [0, 1, 101.2, 102, 2e9])
@@ -148,3 +150,40 @@ def test_any_traffic_gives_rising_time_and_each_visible_frame_at_most_once(traff
 def test_a_late_thermal_frame_never_leads_after_a_later_output():
     run = Run(camera(0, end=1), camera(1, end=2, delay=0.1))
     assert np.allclose(np.diff([pair.lead.message for pair in run.pairs]), 1 / 30)
+
+
+def jittered(time, spread=0.003):
+    return 100 + time + spread * np.sin(1000 * time)
+
+
+@pytest.mark.parametrize("share", [0.25, 0.65, 0.85])
+def test_lost_images_are_counted_from_the_gaps_in_their_stamps(share):
+    rng = np.random.default_rng(0)
+    visible = [event for event in camera(0, end=20, delay=0.1, stamp=jittered) if rng.random() > share]
+    text = Run(visible, camera(1, end=20)).advice["visible lossy"]
+    assert "/rgb/image" in text
+    assert int(text.partition("%")[0]) == pytest.approx(100 * share, abs=10)
+
+
+@pytest.mark.parametrize(
+    "thermal",
+    [
+        camera(1, end=2) + camera(1, start=2.8, end=6),
+        camera(1, end=3) + camera(1, 15, start=3, end=6),
+        camera(1, end=6, stamp=lambda time: jittered(time, 0.015)),
+    ],
+    ids=["shutter", "new rate", "jitter"],
+)
+def test_other_gaps_are_not_taken_for_losses(thermal):
+    assert "thermal lossy" not in Run(camera(0, end=6), thermal).advice
+
+
+@pytest.mark.parametrize("delay_known", [False, True])
+@pytest.mark.parametrize("stall", [0.4, 2.6])
+def test_images_that_come_in_bursts_get_no_advice_on_clocks(stall, delay_known):
+    held = [((time // stall + 1) * stall + time / 1000, *rest) for time, *rest in camera(0, end=8)]
+    run = Run(held, camera(1, end=8), delay_known=delay_known)
+    assert "clock offset" not in run.advice
+    if delay_known:
+        assert "late" in run.advice["visible late"]
+        assert (np.diff([pair.lead.stamp for pair in run.pairs]) > 0).all()

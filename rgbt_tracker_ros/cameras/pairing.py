@@ -14,6 +14,7 @@ from rgbt_tracker_ros.cameras.stream import JUMP_AHEAD, JUMP_BACK, SECOND, Shot,
 from rgbt_tracker_ros.core.settings import setting
 
 QUEUE = 32  # stamps that a matcher keeps for each camera
+OFFSETS = 9  # measurements of the clocks' offset that are kept
 OTHER_CLOCK = 2 * SECOND  # no link delays an image this long, so a larger offset means another clock
 
 
@@ -46,6 +47,10 @@ class Pair:
         shot = self.shots[VISIBLE] or self.shots[THERMAL]
         assert shot is not None
         return shot
+
+    @property
+    def nbytes(self) -> int:
+        return sum(shot.nbytes for shot in self.shots if shot)
 
     @property
     def skew(self) -> float | None:
@@ -95,7 +100,7 @@ class Pairer:
         self._make_matcher = make_matcher
         self._tolerance = round(settings.pair_tolerance * SECOND)
         self._matcher = make_matcher(QUEUE, settings.pair_tolerance)
-        self._offsets: deque[int] = deque(maxlen=9)
+        self._offsets: deque[int] = deque(maxlen=OFFSETS)
         self._waiting: deque[tuple[Shot, int]] = deque()  # visible frames, with when they go on regardless
         self._thermal: deque[Shot] = deque(maxlen=QUEUE)
         self._unclaimed: deque[Shot] = deque(maxlen=QUEUE)  # thermal frames since the last visible one
@@ -114,12 +119,18 @@ class Pairer:
         patience = max(JUMP_BACK, self.streams[VISIBLE].period * 5 // 2)
         return self._unclaimed[0].arrival + (0 if self._thermal_leads else patience)
 
-    def add(self, camera: int, message: Any, stamp: int, arrival: int) -> list[Pair]:
+    @property
+    def offset_is_steady(self) -> bool:
+        """Two clocks keep their distance, whereas a crowded link delays each image differently."""
+        close = sum(abs(offset - self.offset) < abs(self.offset) / 4 for offset in self._offsets)
+        return close >= OFFSETS - 1
+
+    def add(self, camera: int, message: Any, stamp: int, arrival: int, delay: int = 0) -> list[Pair]:
         pairs = self.poll(arrival - 1)
         stream = self.streams[camera]
         stream.note_stamp(stamp)
         time, stamped = self._time_of(camera, stamp, arrival)
-        shot = Shot(message, stamp, arrival, time)
+        shot = Shot(message, stamp, arrival, time, delay)
         if not stream.admit(shot, stamped):
             return pairs
         if stream.restarted:
@@ -128,6 +139,9 @@ class Pairer:
             else:
                 self._thermal.clear()
         self._renew_matcher(stream.restarted)
+        behind = self._last_lead[0] - shot.time if self._last_lead else -1
+        if camera == VISIBLE and self._thermal_leads and 0 <= behind < delay:
+            return pairs  # held up on its way, while the thermal camera took the track past it
         if camera == VISIBLE:
             self._thermal_leads = False
             self._unclaimed.clear()
@@ -138,8 +152,7 @@ class Pairer:
             self._since_thermal = 0
             self._thermal.append(shot)
             # One that comes after its visible frame has gone on would make the output's stamps fall.
-            late = self._last_lead is not None and 0 <= self._last_lead[0] - shot.time < JUMP_BACK
-            if not late:
+            if not 0 <= behind < JUMP_BACK + delay:
                 self._unclaimed.append(shot)
         return pairs + self._match(camera, shot) + self.poll(arrival)
 
@@ -161,6 +174,11 @@ class Pairer:
                 pairs.append(self._pair(None, self._unclaimed.popleft()))
         return pairs
 
+    def expire(self, now: int) -> None:
+        """Let go of thermal images whose partners can no longer come."""
+        while len(self._thermal) > 1 and now - self._thermal[0].arrival > OTHER_CLOCK:
+            self._thermal.popleft()
+
     def _time_of(self, camera: int, stamp: int, arrival: int) -> tuple[int, bool]:
         """The time to pair by, and whether it comes from the stamp."""
         visible, own = self.streams[VISIBLE], self.streams[camera]
@@ -168,7 +186,7 @@ class Pairer:
             # A recording may really start at zero, and a driver may repeat one stamp.
             return (arrival, False) if own.unstamped > 1 else (stamp, not own.unstamped)
         if own.unstamped > 1 or visible.unstamped > 1 or abs(self.offset) > OTHER_CLOCK:
-            seen, _, time = visible.history[-1] if visible.history else (0, 0, 0)
+            seen, _, time, _ = visible.history[-1] if visible.history else (0, 0, 0, 0)
             return max(0, time + arrival - seen), False
         return max(0, stamp + round(self.settings.thermal_offset * SECOND)), not own.unstamped
 
@@ -178,11 +196,12 @@ class Pairer:
         if visible.unstamped or thermal.unstamped:
             self._offsets.clear()
         elif visible.history and len(thermal.history) > 1:
-            arrival, stamp, _ = thermal.history[-2]
-            seen, other, _ = min(visible.history, key=lambda entry: abs(entry[0] - arrival))
-            if abs(arrival - seen) < JUMP_BACK:
+            own = thermal.history[-2]
+            other = min(visible.history, key=lambda entry: abs(entry.arrival - own.arrival))
+            if abs(own.arrival - other.arrival) < JUMP_BACK:
                 shift = round(self.settings.thermal_offset * SECOND)
-                self._offsets.append(stamp + shift - other - (arrival - seen))
+                apart = (own.arrival - own.delay) - (other.arrival - other.delay)
+                self._offsets.append(own.stamp + shift - other.stamp - apart)
         self.offset = median_low(self._offsets) if len(self._offsets) >= 5 else 0
 
     def _renew_matcher(self, jumped: bool) -> None:

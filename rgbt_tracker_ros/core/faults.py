@@ -16,6 +16,22 @@ class Problem(Enum):
     MAPPING_ASSUMED = "mapping assumed"
     MAPPING_ESTIMATED = "mapping images"
     MAPPING_REJECTED = "mapping rejected"
+    # of one camera's messages
+    UNREAD = "unread"
+    SILENT = "silent"
+    LOSSY = "lossy"
+    LATE = "late"
+    UNSTAMPED = "unstamped"
+    TIME_JUMP = "time jump"
+    CLOCK_OFFSET = "clock offset"
+    # of starting a track
+    NOT_STARTED = "not started"
+    BOX_IN_THERMAL = "box in thermal"
+    UNKNOWN_CLASSES = "unknown classes"
+    # of a node's outputs
+    UPDATE_FAILED = "update failed"
+    NO_INTRINSICS = "no intrinsics"
+    NO_TARGET_HEIGHT = "no target height"
 
 
 class Fault(NamedTuple):

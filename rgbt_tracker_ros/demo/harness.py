@@ -27,11 +27,11 @@ from sensor_msgs.msg import Image
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.stream import stamp_of
+from rgbt_tracker_ros.nodes.dds import PROFILE_VARIABLES
 from rgbt_tracker_ros.nodes.outputs import TOPICS, message_class, messages
 from rgbt_tracker_ros.srv import InitTarget
 
 T = TypeVar("T")
-PROFILE_VARIABLES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"  # Kilted renamed it
 START_TIME = 300  # seconds; the first start compiles
 
 
@@ -52,6 +52,8 @@ class Harness:
         profiles = (
             Path(get_package_share_directory("rgbt_tracker_ros")) / "config" / "fastdds_large_images.xml"
         )
+        for name in PROFILE_VARIABLES:
+            os.environ.pop(name, None)
         if large_images:
             os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(profiles)))
         self.domain = 20 + secrets.randbelow(80)
@@ -178,8 +180,10 @@ class Harness:
         return future.result()
 
     def init_target(self, box: Iterable[float], stamp: int = 0, camera: str = "visible") -> Any:
-        moment = messages.header(stamp).stamp
-        return self.call("init_target", InitTarget, box=messages.box(box), camera=camera, stamp=moment)
+        return self._send_box("init_target", box, stamp, camera)
+
+    def add_target(self, box: Iterable[float], stamp: int = 0, camera: str = "visible") -> Any:
+        return self._send_box("add_target", box, stamp, camera)
 
     def diagnosis(self, condition: Callable[[Any], object] = lambda _: True, part: str = "tracker") -> Any:
         """The next DiagnosticStatus of this part of the node that meets the condition."""
@@ -209,6 +213,10 @@ class Harness:
                 raise ValueError(f"waited {timeout:g} s in vain for {what}; the node's log:\n{self.log}")
             self._executor.spin_once(0.05)
         return value
+
+    def _send_box(self, service: str, box: Iterable[float], stamp: int, camera: str) -> Any:
+        moment = messages.header(stamp).stamp
+        return self.call(service, InitTarget, box=messages.box(box), camera=camera, stamp=moment)
 
     def _settle(self) -> None:
         """Wait until the node knows all our readers. DDS announces them in order, so the last one will do."""

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.status import Health
+from rgbt_tracker_ros.core.faults import Advice
 from rgbt_tracker_ros.core.files import readable
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result, State, Weights
@@ -30,10 +31,12 @@ class Peer:
     # What a Pipeline asks of a Tracker, beyond its results.
     size, reference, registration = (0, 0), 0, "none"
     health = Health.OK, Health.OK
-    advice: ClassVar[dict[str, str]] = {}
+    faults: ClassVar[Advice] = {}
 
     def __init__(self, name: str, settings: PeerSettings | None = None) -> None:
         self._name = name
+        self.results: dict[int, Result] = {}
+        self.primary = 1
         if not hasattr(cv2, f"{PEERS[name]}_create"):
             raise ValueError(f"this OpenCV has no {PEERS[name]}; install opencv-contrib-python-headless")
         self._options = [_nano_options((settings or PeerSettings()).nano_models)] if name == "nano" else []
@@ -44,8 +47,13 @@ class Peer:
     def set_intrinsics(self, *intrinsics: object) -> None:
         """They use no calibration."""
 
-    def watch(self, *frame: object) -> None:
-        """They learn nothing before a start."""
+    def watch(self, visible: np.ndarray | None, thermal: np.ndarray | None, stamp: float) -> None:
+        self._images = visible, thermal
+        self.results = {1: self.update(visible, thermal)} if self.results else {}
+
+    def add(self, box: Iterable[float], camera: str | None = None, replace: bool = True) -> int:
+        self.results = {1: self.init(*self._images, box)}
+        return 1
 
     def init(
         self,

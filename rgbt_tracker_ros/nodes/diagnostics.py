@@ -12,10 +12,13 @@ from rclpy.node import Node
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.status import CameraStatus, Health, Status
 from rgbt_tracker_ros.cameras.stream import SECOND
+from rgbt_tracker_ros.core.faults import Advice, Fault, Problem
 from rgbt_tracker_ros.nodes.worker import Worker
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 PATIENCE = 2 * SECOND  # for discovery, before a silent camera is worth a warning
+RELAPSE = 10 * SECOND  # a fault that comes back sooner is not logged again
+USABLE = Health.OK, Health.LOSSY, Health.LATE
 
 
 class Diagnostics:
@@ -25,7 +28,7 @@ class Diagnostics:
         self._node = node
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._name = node.get_fully_qualified_name()
-        self._logged: set[str] = set()
+        self._logged: dict[Fault, int] = {}  # with when each was last present
         self._summary: object = None
         self._published = 0
         self._active_since: int | None = None
@@ -36,30 +39,30 @@ class Diagnostics:
             reason = "the node is not active, so nothing is published; configure and activate it"
             self._publish([self._entry("tracker", ERROR if failure else WARN, failure or reason, {})])
 
-    def report(self, worker: Worker, advice: dict[str, str], topics: list[str]) -> None:
+    def report(self, worker: Worker, status: Status, topics: list[str]) -> None:
         now = time.monotonic_ns()
         self._active_since = self._active_since or now
-        status = worker.pipeline.status(now)
-        advice = ({"failure": worker.failure} if worker.failure else {}) | advice | status.advice
+        advice: Advice = {Fault(Problem.UPDATE_FAILED): worker.failure} if worker.failure else {}
+        advice |= status.advice
         early = now - self._active_since < PATIENCE
-        news = {key for key in advice if not (early and key.endswith("silent"))}
-        for key in sorted(news - self._logged):
-            self._node.get_logger().warning(advice[key])
-        self._logged = news
+        news = [fault for fault in advice if not (early and fault.problem == Problem.SILENT)]
+        for fault in news:
+            if fault not in self._logged or now - self._logged[fault] > RELAPSE:
+                self._node.get_logger().warning(advice[fault])
+            self._logged[fault] = now
 
         result = worker.latest.result if worker.latest else None
         state = result.state.name if result else "IDLE"
         cameras = status.visible, status.thermal
         if not self._due((state, news, [camera.health for camera in cameras])):
             return
-        blind = all(camera.health != Health.OK for camera in cameras)
+        blind = all(camera.health not in USABLE for camera in cameras)
         level = (
             ERROR if worker.failure or (blind and not early) else WARN if advice or state == "LOST" else OK
         )
         headline = f"{state}: {result.reason}" if result and result.reason else state
-        values = {"state": state, "id": worker.latest.id if worker.latest else 0} | _figures(
-            worker, status, now
-        )
+        primary, targets = (worker.latest.id, len(worker.latest.results)) if worker.latest else (0, 0)
+        values = {"state": state, "id": primary, "targets": targets} | _figures(worker, status, now)
         entries = [self._entry("tracker", level, ". ".join([headline, *advice.values()]), values)]
         entries += map(self._camera_entry, CAMERAS, topics, cameras)
         self._publish(entries)
@@ -77,6 +80,7 @@ class Diagnostics:
             "rate (Hz)": camera.rate,
             "age (s)": camera.age,
             "received": camera.received,
+            "lost (%)": round(100 * camera.missing),
             "broken": camera.broken,
             "out of order": camera.overtaken,
         }

@@ -1,4 +1,4 @@
-"""A window on the live image, in which an operator drags a box around the target."""
+"""A window on the live image, in which an operator drags a box around each target."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ import numpy as np
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
 from rgbt_tracker_ros.cameras.decoding import decode
@@ -21,40 +20,57 @@ from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result
 from rgbt_tracker_ros.drawing import STATE_COLOURS, displayable
 from rgbt_tracker_ros.messages import read_result
-from rgbt_tracker_ros.msg import Target
+from rgbt_tracker_ros.msg import Target, TargetArray
 from rgbt_tracker_ros.node_settings import GroundStationSettings
-from rgbt_tracker_ros.nodes.inputs import Input
+from rgbt_tracker_ros.nodes.dds import large_socket
+from rgbt_tracker_ros.nodes.inputs import ImageInput
 from rgbt_tracker_ros.nodes.main import ros_process
 from rgbt_tracker_ros.nodes.outputs import messages
 from rgbt_tracker_ros.nodes.parameters import declare_fixed
-from rgbt_tracker_ros.srv import InitTarget
+from rgbt_tracker_ros.srv import InitTarget, TargetId
 
-HELP = "Drag a box around the target. Right-click to let it go."
+HELP = (
+    "Drag a box around the target, or with Shift to add one. Click a target to make it the primary. "
+    "Right-click one to let it go, or elsewhere to let all go."
+)
 STALE = 1.5  # seconds after which an image or a target is no longer shown as current
 CLICK = 3  # screen pixels; a shorter drag is a click
+SHIFT = 0x1  # in a Tk event's state
 
 
 class Link(Node):
-    """The newest image and target, and the tracker's services."""
+    """The newest image and targets, and the tracker's services."""
 
     def __init__(self) -> None:
-        super().__init__("ground_station")
+        super().__init__("ground_station", automatically_declare_parameters_from_overrides=True)
         self.settings = declare_fixed(self, GroundStationSettings)
         self.image: Any = None
-        self.result: Result | None = None
-        self.image_time = self.target_time = -STALE
+        self.results: dict[int, Result] = {}
+        self.primary = 0
+        self.image_time = self.target_time = self._targets_time = -STALE
         self.notice = HELP
         topic = self.resolve_topic_name(f"{self.settings.camera}/image_raw")
-        self.input = Input(self, topic, Image, self._on_image, prefer="compressed")
+        self.input = ImageInput(self, topic, self._on_image, prefer="compressed")
         self.create_timer(0.5, lambda: self.input.follow(self.settings.reliability, self.settings.transport))
         self.create_subscription(Target, "rgbt_tracker/target", self._on_target, qos_profile_sensor_data)
+        self.create_subscription(
+            TargetArray, "rgbt_tracker/targets", self._on_targets, qos_profile_sensor_data
+        )
         self._init = self.create_client(InitTarget, "rgbt_tracker/init_target")
+        self._add = self.create_client(InitTarget, "rgbt_tracker/add_target")
+        self._remove = self.create_client(TargetId, "rgbt_tracker/remove_target")
+        self._select = self.create_client(TargetId, "rgbt_tracker/select_target")
         self._reset = self.create_client(Trigger, "rgbt_tracker/reset")
 
-    def start(self, box: Box, stamp: Any) -> None:
-        self._call(
-            self._init, InitTarget.Request(box=messages.box(box), camera=self.settings.camera, stamp=stamp)
-        )
+    def start(self, box: Box, stamp: Any, add: bool) -> None:
+        request = InitTarget.Request(box=messages.box(box), camera=self.settings.camera, stamp=stamp)
+        self._call(self._add if add else self._init, request)
+
+    def select(self, target_id: int) -> None:
+        self._call(self._select, TargetId.Request(id=target_id))
+
+    def remove(self, target_id: int) -> None:
+        self._call(self._remove, TargetId.Request(id=target_id))
 
     def reset(self) -> None:
         self._call(self._reset, Trigger.Request())
@@ -70,11 +86,18 @@ class Link(Node):
             lambda done: setattr(self, "notice", done.result().message)
         )
 
-    def _on_image(self, message: Any) -> None:
+    def _on_image(self, message: Any, delay: int) -> None:
         self.image, self.image_time = message, time.monotonic()
 
     def _on_target(self, message: Any) -> None:
-        self.result, self.target_time = read_result(message), time.monotonic()
+        self.primary, self.target_time = message.id, time.monotonic()
+        # A radio bridge may carry this topic alone, so it must be enough to show the primary.
+        others = self.results if self.target_time - self._targets_time < STALE else {}
+        self.results = others | {message.id: result} if (result := read_result(message)) else {}
+
+    def _on_targets(self, message: Any) -> None:
+        self.results = {target.id: result for target in message.targets if (result := read_result(target))}
+        self._targets_time = time.monotonic()
 
 
 class OperatorWindow:
@@ -85,6 +108,7 @@ class OperatorWindow:
         self._shown: Any = None
         self._scale = 1.0
         self._anchor: tuple[int, int] | None = None
+        self._drawn: dict[int, Box] = {}  # in screen pixels
         root.title(f"rgbt_tracker: {link.input.topic}")
         self._status = tk.Label(root, anchor="nw", justify="left", height=3, width=1)
         self._status.pack(side="bottom", fill="x")
@@ -98,7 +122,7 @@ class OperatorWindow:
         self._canvas.bind("<ButtonPress-1>", self._press)
         self._canvas.bind("<B1-Motion>", self._drag)
         self._canvas.bind("<ButtonRelease-1>", self._release)
-        self._canvas.bind("<ButtonPress-3>", lambda _: link.reset())
+        self._canvas.bind("<ButtonPress-3>", self._let_go)
 
     def refresh(self) -> None:
         link, now = self._link, time.monotonic()
@@ -106,13 +130,8 @@ class OperatorWindow:
             return
         if link.image is not self._shown:
             self._show(link.image)
-        result = link.result if now - link.target_time < STALE else None
-        box = result and (result.thermal_box if link.settings.camera == "thermal" else result.box)
-        colour = "#{2:02x}{1:02x}{0:02x}".format(*STATE_COLOURS[result.state]) if result and box else ""
-        self._canvas.itemconfigure(self._outline, outline=colour)
-        if box:
-            corners = np.array([box.x, box.y, box.x + box.width, box.y + box.height]) * self._scale
-            self._canvas.coords(self._outline, *corners.tolist())
+        self._draw(link.results if now - link.target_time < STALE else {})
+        result = link.results.get(link.primary)
         if now - link.image_time > STALE:
             state = link.input.fault or f"No images on {link.input.topic}."
         elif now - link.target_time > STALE:
@@ -120,6 +139,21 @@ class OperatorWindow:
         else:
             state = f"{result.state.name}  {result.confidence:.2f}  {result.reason}" if result else "IDLE"
         self._status.configure(text=f"{state}\n{link.notice}", wraplength=self._canvas.winfo_width())
+
+    def _draw(self, results: dict[int, Result]) -> None:
+        self._canvas.delete("target")
+        self._drawn = {}
+        for target_id, result in results.items():
+            box = result.thermal_box if self._link.settings.camera == "thermal" else result.box
+            if box is None:
+                continue
+            x, y, width, height = self._drawn[target_id] = Box(*(value * self._scale for value in box))
+            colour = "#{2:02x}{1:02x}{0:02x}".format(*STATE_COLOURS[result.state])
+            line = 3 if target_id == self._link.primary else 1
+            self._canvas.create_rectangle(
+                x, y, x + width, y + height, width=line, outline=colour, tags="target"
+            )
+            self._canvas.create_text(x, y - 2, text=str(target_id), anchor="sw", fill=colour, tags="target")
 
     def _show(self, message: Any) -> None:
         try:
@@ -150,11 +184,29 @@ class OperatorWindow:
             return
         corners, self._anchor = np.array([self._anchor, (event.x, event.y)]), None
         size = np.ptp(corners, axis=0)
-        if size.min() < CLICK:
-            self._link.notice = HELP
-        else:
+        self._canvas.itemconfigure(self._outline, outline="")
+        if size.min() >= CLICK:
             box = Box.around(corners.mean(0) / self._scale, size / self._scale)
-            self._link.start(box, self._shown.header.stamp)
+            self._link.start(box, self._shown.header.stamp, add=bool(int(event.state) & SHIFT))
+        elif target_id := self._target_at(event):
+            self._link.select(target_id)
+        else:
+            self._link.notice = HELP
+
+    def _let_go(self, event: tk.Event) -> None:
+        if len(self._drawn) > 1 and (target_id := self._target_at(event)):
+            self._link.remove(target_id)
+        else:
+            self._link.reset()
+
+    def _target_at(self, event: tk.Event) -> int:
+        """The id of the smallest box under the pointer, or 0."""
+        under = {
+            target_id: box.width * box.height
+            for target_id, box in self._drawn.items()
+            if (np.abs(box.centre - (event.x, event.y)) <= box.size / 2).all()
+        }
+        return min(under, key=under.__getitem__, default=0)
 
 
 def _run(link: Link, running: Callable[[], bool]) -> None:
@@ -167,7 +219,7 @@ def _run(link: Link, running: Callable[[], bool]) -> None:
 
     def tick() -> None:
         root.after(10, tick if running() else root.destroy)
-        for _ in range(4):  # more than one, to keep up with a fast tracker
+        for _ in range(8):  # more than one, to keep up with a fast tracker
             executor.spin_once(0)
         window.refresh()
 
@@ -176,7 +228,7 @@ def _run(link: Link, running: Callable[[], bool]) -> None:
 
 
 def main() -> int:
-    with ros_process() as running:
+    with large_socket(), ros_process() as running:
         link = Link()
         try:
             _run(link, running)

@@ -16,6 +16,8 @@ from rclpy.lifecycle import TransitionCallbackReturn
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from rgbt_tracker_ros.nodes.dds import large_socket
+from rgbt_tracker_ros.nodes.memory import share_one_heap
 from rgbt_tracker_ros.nodes.tracker_node import TrackerNode
 
 GRACE = 1.5  # seconds that an update or a compilation gets to finish after a signal
@@ -66,7 +68,8 @@ def ros_process() -> Iterator[Callable[[], bool]]:
 
 
 def main(default_tracker: str) -> int:
-    with ros_process() as running:
+    share_one_heap()
+    with large_socket(), ros_process() as running:
         node = TrackerNode(default_tracker)
         logging.getLogger("rgbt_tracker_ros").addHandler(RosLog(node))
         logging.getLogger("rgbt_tracker_ros.tracker").disabled = True  # the diagnostics log its advice

@@ -1,4 +1,4 @@
-"""Everything that the node publishes about the target. A topic without subscribers costs nothing."""
+"""Everything that the node publishes about the targets. A topic without subscribers costs nothing."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 
 from rgbt_tracker_ros.cameras.images import CAMERAS, VISIBLE
 from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
-from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
+from rgbt_tracker_ros.cameras.stream import SECOND
+from rgbt_tracker_ros.core.faults import Advice, Fault, Problem
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import State, Weights
 from rgbt_tracker_ros.drawing import draw
@@ -27,6 +28,7 @@ from rgbt_tracker_ros.pipeline import Output
 HAS_VISION_MSGS = importlib.util.find_spec("vision_msgs") is not None
 TOPICS = {
     "target": "rgbt_tracker_ros/msg/Target",
+    "targets": "rgbt_tracker_ros/msg/TargetArray",
     "fusion_weights": "rgbt_tracker_ros/msg/FusionWeights",
     "bearing": "geometry_msgs/msg/Vector3Stamped",
     "pose": "geometry_msgs/msg/PoseStamped",
@@ -47,7 +49,7 @@ messages = Messages(message_class)
 class Outputs:
     def __init__(self, node: Node, settings: NodeSettings) -> None:
         self.settings = settings
-        self.advice: dict[str, str] = {}
+        self.advice: Advice = {}
         self._node = node
         self._frame_ids = ["", ""]
         self._next_drawing = 0
@@ -69,9 +71,12 @@ class Outputs:
 
     def publish(self, output: Output) -> int:
         """Returns when the target went out, on the arrival clock."""
-        header, result = output.pair.lead.message.header, output.result
+        lead, result = output.pair.lead, output.result
+        header = messages.header(lead.stamp, lead.message.header.frame_id)
         self._publishers["target"].publish(messages.target(header, output.id, result))
         published = time.monotonic_ns()
+        if self._wanted("targets"):
+            self._publishers["targets"].publish(messages.targets(header, output.results))
         if self._wanted("fusion_weights"):
             weights = result.weights if result else Weights(0.0, 0.0)
             self._publishers["fusion_weights"].publish(messages.fusion_weights(header, weights))
@@ -80,11 +85,9 @@ class Outputs:
         for camera, shot in enumerate(output.pair.shots):
             if shot:
                 self._frame_ids[camera] = shot.message.header.frame_id
-        framed = messages.header(stamp_of(header.stamp), self._frame_ids[output.reference])
+        framed = messages.header(lead.stamp, self._frame_ids[output.reference])
         if self._wanted("detections"):
-            self._publishers["detections"].publish(
-                messages.detections(framed, {output.id: result} if result else {})
-            )
+            self._publishers["detections"].publish(messages.detections(framed, output.results))
         if result and result.state != State.LOST:
             self._publish_geometry(framed, result.box, output)
         if published >= self._next_drawing:
@@ -98,18 +101,21 @@ class Outputs:
         bearing, pose = self._wanted("bearing"), self._wanted("pose")
         advice = {}
         if pose and not self.settings.target_height:
-            pose, advice["pose"] = False, "~/pose has a subscriber but needs target_height, in metres"
-        lens = self._lens(output) if bearing or pose else None
-        if (bearing or pose) and lens is None:
-            advice["lens"] = (
+            pose = False
+            advice[Fault(Problem.NO_TARGET_HEIGHT)] = (
+                "~/pose has a subscriber but needs target_height, in metres"
+            )
+        intrinsics = self._intrinsics(output) if bearing or pose else None
+        if (bearing or pose) and intrinsics is None:
+            advice[Fault(Problem.NO_INTRINSICS)] = (
                 f"~/bearing and ~/pose need a calibrated {CAMERAS[output.reference]}/camera_info"
                 f"{', or horizontal_fov' if output.reference == VISIBLE else ''}"
             )
         self.advice = advice
-        if lens is None:
+        if intrinsics is None:
             return
         points = box.centre + np.array([[0, 0], [0, -0.5], [0, 0.5]]) * box.height
-        centre, top, bottom = lens.undistort(points, output.size)
+        centre, top, bottom = intrinsics.undistort(points, output.size)
         ray = np.append(centre, 1.0)
         if not np.isfinite(ray).all():
             return
@@ -119,23 +125,20 @@ class Outputs:
             position = ray * self.settings.target_height / (bottom[1] - top[1])
             self._publishers["pose"].publish(messages.pose(header, position, _facing_away(centre[0])))
 
-    def _lens(self, output: Output) -> Intrinsics | None:
-        lens = output.pair.intrinsics[output.reference]
-        if lens is None and self.settings.horizontal_fov and output.reference == VISIBLE:
+    def _intrinsics(self, output: Output) -> Intrinsics | None:
+        intrinsics = output.pair.intrinsics[output.reference]
+        if intrinsics is None and self.settings.horizontal_fov and output.reference == VISIBLE:
             focal = 0.5 / math.tan(math.radians(self.settings.horizontal_fov) / 2)
             return Intrinsics((focal, focal * output.size[0] / output.size[1]), (0.5, 0.5))
-        return lens
+        return intrinsics
 
     def _publish_picture(self, header: Any, output: Output, now: int) -> None:
         forms = {"debug_image": messages.image, "debug_image/compressed": messages.compressed_image}
         wanted = list(filter(self._wanted, forms))
         if wanted:
             self._next_drawing = now + round(0.9 * SECOND / self.settings.debug_rate)  # allows for jitter
-            picture = draw(
-                *output.images,
-                {output.id: output.result} if output.result else {},
-                caption=f"id {output.id}" if output.id else "",
-            )
+            caption = f"id {output.id}" if output.id else ""
+            picture = draw(*output.images, output.results, output.id or None, caption=caption)
             for name in wanted:
                 self._publishers[name].publish(forms[name](header, picture))
 

@@ -1,7 +1,8 @@
 """A subscription with a thread of its own.
 
 rclpy's executor rebuilds a wait set of all the node's services twice for each message, in Python, which
-costs about as much as tracking. This waits on one subscription, as rclpy.wait_for_message does.
+costs about as much as tracking. It cannot serve one subscription alone, and on Humble it hides when a message
+was sent. So this waits on the subscription itself, as rclpy.wait_for_message does.
 """
 
 from __future__ import annotations
@@ -18,6 +19,8 @@ from rclpy.qos import QoSProfile
 
 log = logging.getLogger(__name__)
 
+Receiver = Callable[[Any, int], None]  # a message, and when it was sent on its publisher's system clock
+
 
 class _NotForTheExecutor(ReentrantCallbackGroup):
     def can_execute(self, entity: object) -> bool:
@@ -30,13 +33,13 @@ class Reader:
         node: Node,
         kind: Any,
         topic: str,
-        callback: Callable[[Any], None],
+        callback: Receiver,
         qos: QoSProfile,
         **options: Any,
     ) -> None:
         group = _NotForTheExecutor()
         self.subscription = node.create_subscription(
-            kind, topic, callback, qos, callback_group=group, **options
+            kind, topic, lambda _: None, qos, callback_group=group, **options
         )
         self._heard = False
         self._wake = node.create_guard_condition(lambda: None, group)
@@ -67,7 +70,7 @@ class Reader:
             try:
                 if taken := handle.take_message(self.subscription.msg_type, False):
                     self._heard = True
-                    self._callback(taken[0])
+                    self._callback(taken[0], taken[1]["source_timestamp"])
                 failing = False
             except Exception:  # one bad message must not deafen the node
                 if not failing:

@@ -6,22 +6,26 @@ import functools
 import gc
 import importlib.util
 import os
-import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import cv2
 from rclpy.lifecycle import LifecycleNode
-from sensor_msgs.msg import CameraInfo, Image
+from threadpoolctl import threadpool_limits
 
 from rgbt_tracker_ros import Tracker, create_tracker
 from rgbt_tracker_ros.cameras.images import CAMERAS, camera_index
 from rgbt_tracker_ros.cameras.pairing import MatcherFactory, NearestMatcher
+from rgbt_tracker_ros.cameras.status import Status
 from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
+from rgbt_tracker_ros.core.faults import Fault, Problem
 from rgbt_tracker_ros.messages import read_detections
-from rgbt_tracker_ros.nodes.inputs import Input, camera_topics
-from rgbt_tracker_ros.nodes.outputs import HAS_VISION_MSGS, Outputs, message_class
+from rgbt_tracker_ros.nodes.dds import delivery_remedy
+from rgbt_tracker_ros.nodes.inputs import ImageInput, Input, camera_topics
+from rgbt_tracker_ros.nodes.memory import release_memory
+from rgbt_tracker_ros.nodes.outputs import HAS_VISION_MSGS, Outputs
 from rgbt_tracker_ros.nodes.parameters import Configuration
 from rgbt_tracker_ros.nodes.worker import Worker
 from rgbt_tracker_ros.pipeline import Pipeline
@@ -40,13 +44,18 @@ class Session:
         self.worker = Worker(pipeline, self._outputs.publish, self._settings.stale_time)
         self._images, self._others = {}, []
         for camera, topic, info_topic in zip(CAMERAS, self.topics, info_topics, strict=True):
-            self._images[camera] = Input(node, topic, Image, functools.partial(self.worker.receive, camera))
+            self._images[camera] = ImageInput(node, topic, functools.partial(self.worker.receive, camera))
             self._others.append(
-                Input(node, info_topic, CameraInfo, functools.partial(pipeline.receive_info, camera))
+                Input(
+                    node,
+                    info_topic,
+                    "sensor_msgs/msg/CameraInfo",
+                    functools.partial(pipeline.receive_info, camera),
+                )
             )
         if HAS_VISION_MSGS:
             topic, kind = node.resolve_topic_name("~/init_detections"), "vision_msgs/msg/Detection2DArray"
-            self._others.append(Input(node, topic, message_class(kind), self._on_detections))
+            self._others.append(Input(node, topic, kind, self._on_detections))
         self._running = thread.submit(self.worker.run)
         try:
             self.apply(configuration, start=True)
@@ -60,21 +69,32 @@ class Session:
             source.close()
         self._pause()
         if self.worker.latest and self.worker.latest.result:  # so that no consumer is left with a target
-            self._outputs.publish(replace(self.worker.latest, id=0, result=None))
+            self._outputs.publish(replace(self.worker.latest, id=0, results={}))
         self._outputs.close()
 
-    def watch(self) -> dict[str, str]:
-        """Follow the publishers, and return what is wrong outside the pipeline."""
+    def watch(self) -> Status:
+        """Follow the publishers, and return the pipeline's status with what is wrong outside it."""
         for camera, source in self._images.items():
             source.follow(self._settings.reliability, getattr(self._settings, f"{camera}_transport"))
-        for source in self._others:
-            source.follow()
+        for other in self._others:
+            other.follow()
         sources = *self._images.values(), *self._others
-        return {source.topic: source.fault for source in sources if source.fault} | self._outputs.advice
+        pipeline, visible = self.worker.pipeline, self._images["visible"]
+        pipeline.box_camera.visible_published = visible.published
+        pipeline.box_camera.visible_unread = visible.fault
+        status = pipeline.status(time.monotonic_ns())
+        advice = {Fault(Problem.UNREAD, source.topic): source.fault for source in sources if source.fault}
+        advice |= self._outputs.advice | status.advice
+        for fault in advice:
+            if fault.problem in (Problem.LOSSY, Problem.LATE):
+                advice[fault] += f"; {delivery_remedy()}"
+            elif fault.problem == Problem.SILENT and self._images[fault.subject].may_lose_all:
+                advice[fault] += f". If the camera is sending, DDS loses its images; {delivery_remedy()}"
+        return replace(status, advice=advice)
 
     def expects(self, camera: str, stamp: int) -> bool:
         """Whether the frame that a box belongs to may be about to arrive."""
-        newest = self.worker.pipeline.newest
+        newest = self.worker.pipeline.intake.newest
         if newest is None:
             return True
         if newest.time < 1 and not newest.shots[camera_index(camera)]:  # one camera starts before the other
@@ -84,9 +104,9 @@ class Session:
     def apply(self, configuration: Configuration, start: bool) -> None:
         settings, pipeline = configuration.node, self.worker.pipeline
         if start and settings.initial_box:
-            begin = pipeline.start if pipeline.newest else pipeline.start_when_ready
+            begin = pipeline.start if pipeline.intake.newest else pipeline.start_when_ready
             begin(settings.initial_box, settings.initial_camera)
-        pipeline.settings = configuration.pipeline
+        pipeline.configure(configuration.pipeline)
         self._settings = self._outputs.settings = settings
         self.worker.stale_time = settings.stale_time
         self.worker.refresh()
@@ -94,7 +114,7 @@ class Session:
     def reload(self, configuration: Configuration) -> Tracker:
         self._pause()
         try:
-            if self.worker.has_track:
+            if self.worker.pipeline.roster.followed:
                 raise ValueError("the tracker would have to be loaded again; call ~/reset first")
             self.worker.pipeline.tracker = self._thread.submit(load_tracker, configuration).result()
             return self.worker.pipeline.tracker
@@ -121,20 +141,12 @@ def _matcher() -> MatcherFactory:
 
 
 def load_tracker(configuration: Configuration) -> Tracker:
-    _limit_threads(configuration.node.threads or (2 if "dfnet" in configuration.tracker_name else 1))
+    _limit_threads(configuration.node.threads or (2 if configuration.tracker_name == "dfnet-paper" else 1))
     tracker = create_tracker(configuration.tracker_name, **configuration.tracker)
     tracker.warm_up()
     release_memory()
     gc.freeze()  # or a full collection would walk all of Numba and torch between two frames
     return tracker
-
-
-def release_memory() -> None:
-    """Give back what a tracker that is no longer referred to has held."""
-    gc.unfreeze()
-    gc.collect()
-    if torch := sys.modules.get("torch"):
-        torch.cuda.empty_cache()
 
 
 def _limit_threads(count: int) -> None:
@@ -143,7 +155,4 @@ def _limit_threads(count: int) -> None:
         os.environ[f"{library}_NUM_THREADS"] = str(count)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # a waiting thread would spin, on a shared CPU
     cv2.setNumThreads(count)
-    if importlib.util.find_spec("threadpoolctl"):  # rosdep does not install it
-        from threadpoolctl import threadpool_limits
-
-        threadpool_limits(count)
+    threadpool_limits(count)

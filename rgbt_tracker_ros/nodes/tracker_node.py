@@ -2,37 +2,33 @@
 
 from __future__ import annotations
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import rclpy.task
-from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
-from std_srvs.srv import Trigger
 
 from rgbt_tracker_ros import Tracker
-from rgbt_tracker_ros.cameras.stream import stamp_of
-from rgbt_tracker_ros.messages import read_box
 from rgbt_tracker_ros.nodes.diagnostics import Diagnostics
+from rgbt_tracker_ros.nodes.memory import release_memory, trim_heap
 from rgbt_tracker_ros.nodes.parameters import Configuration, declare_parameters
-from rgbt_tracker_ros.nodes.session import FRAME_WAIT, Session, load_tracker, release_memory
-from rgbt_tracker_ros.srv import InitTarget
+from rgbt_tracker_ros.nodes.services import Services
+from rgbt_tracker_ros.nodes.session import Session, load_tracker
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 WATCH_PERIOD = 0.2  # seconds between looks at the publishers and the faults
+TRIM_PERIOD = 2.0  # seconds between returns of free memory to the system
 
 
 class TrackerNode(LifecycleNode):
     """Configuring loads the model and cleaning up frees it. Only an active node subscribes and publishes."""
 
     def __init__(self, default_tracker: str, **options: Any) -> None:
-        super().__init__("rgbt_tracker", **options)
+        super().__init__("rgbt_tracker", automatically_declare_parameters_from_overrides=True, **options)
         self._failure = ""  # why the last transition failed
         self._tracker: Tracker | None = None
         self._session: Session | None = None
-        self._offered: list[Any] = []
+        self._target_services: Services | None = None
         # The model is loaded, warmed up and run on one thread, since CUDA and OpenMP keep state for each.
         self._thread = ThreadPoolExecutor(1, "tracking")
         # This may raise, and rclpy then calls destroy_node, which needs the above.
@@ -40,6 +36,7 @@ class TrackerNode(LifecycleNode):
         self._diagnostics = Diagnostics(self)
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
         self.create_timer(WATCH_PERIOD, self._watch, clock=self._steady)
+        self.create_timer(TRIM_PERIOD, trim_heap, clock=self._steady)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         self.get_logger().info(f"loading {self.configuration.tracker_name}")
@@ -49,11 +46,7 @@ class TrackerNode(LifecycleNode):
             self._failure = f"cannot load {self.configuration.tracker_name}: {error}"
             self.get_logger().error(self._failure)
             return FAILURE
-        waits = ReentrantCallbackGroup()
-        self._offered = [
-            self.create_service(InitTarget, "~/init_target", self._init_target, callback_group=waits),
-            self.create_service(Trigger, "~/reset", self._reset),
-        ]
+        self._target_services = Services(self, lambda: self._session, self._steady)
         return SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -76,8 +69,9 @@ class TrackerNode(LifecycleNode):
 
     def on_cleanup(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         self.on_deactivate(state)
-        while self._offered:
-            self.destroy_service(self._offered.pop())
+        if self._target_services:
+            self._target_services.close()
+            self._target_services = None
         self._tracker = None
         release_memory()
         return SUCCESS
@@ -104,40 +98,3 @@ class TrackerNode(LifecycleNode):
         if self._session:
             self._session.apply(new, start="initial_box" in names)
         self.configuration = new
-
-    async def _init_target(self, request: Any, response: Any) -> Any:
-        camera, stamp = request.camera or "visible", stamp_of(request.stamp)
-        give_up = time.monotonic() + FRAME_WAIT
-        try:
-            while self._session and self._session.expects(camera, stamp) and time.monotonic() < give_up:
-                await self._sleep(0.01)
-            if not self._session:
-                raise ValueError("the node is not active; activate it first")
-            pipeline = self._session.worker.pipeline
-            response.id = pipeline.start(read_box(request.box), camera, stamp)
-            response.success, response.message = True, f"following target {response.id}"
-            if camera == "visible" and not pipeline.status(time.monotonic_ns()).visible.received:
-                response.message += f" in the THERMAL image, as none has arrived on {self._session.topics[0]}"
-            self._session.worker.refresh()
-            self.get_logger().info(response.message)
-        except ValueError as error:
-            response.message = str(error)
-            self.get_logger().warning(f"a box was refused: {error}")
-        return response
-
-    def _reset(self, request: Any, response: Any) -> Any:
-        if self._session:
-            self._session.worker.pipeline.reset()
-            self._session.worker.refresh()
-        response.success, response.message = True, "there is no target now"
-        return response
-
-    async def _sleep(self, seconds: float) -> None:
-        done = rclpy.task.Future()
-
-        def ring() -> None:
-            self.destroy_timer(timer)
-            done.set_result(None)
-
-        timer = self.create_timer(seconds, ring, clock=self._steady)
-        await done

@@ -38,14 +38,10 @@ class Worker:
         self._wakes_at = 0.0
         self._refresh = self._stop = False
 
-    @property
-    def has_track(self) -> bool:
-        return bool(self._current and self._current.result)
-
-    def receive(self, camera: str, message: Any) -> None:
+    def receive(self, camera: str, message: Any, delay: int) -> None:
         with self._changed:
-            self._queue(self.pipeline.receive(camera, message, time.monotonic_ns()))
-            if self._pairs or (self.pipeline.deadline or self._wakes_at) < self._wakes_at:
+            self._queue(self.pipeline.receive(camera, message, time.monotonic_ns(), delay=delay))
+            if self._pairs or (self.pipeline.intake.deadline or self._wakes_at) < self._wakes_at:
                 self._changed.notify()
 
     def refresh(self) -> None:
@@ -88,7 +84,7 @@ class Worker:
                     while len(self._pairs) > 1 and (len(self._pairs) - 1) * self._cost >= spare:
                         self._pairs.popleft()
                     return partial(self._track, self._pairs.popleft())
-                if refresh and (newest := self.pipeline.newest):
+                if refresh and (newest := self.pipeline.intake.newest):
                     return partial(self._process, newest)
                 if self._stop:
                     break
@@ -96,7 +92,7 @@ class Worker:
                 if now >= stale_at:
                     self._heard = now
                     return self._report_silence
-                self._wakes_at = min(stale_at, self.pipeline.deadline or stale_at)
+                self._wakes_at = min(stale_at, self.pipeline.intake.deadline or stale_at)
                 self._changed.wait((self._wakes_at - now) / SECOND)
             self._stop = False
             return None
@@ -112,22 +108,27 @@ class Worker:
             self.failure = ""
         except Exception as error:
             self._fail(error)
-            idle = Output(pair, (None, None), 0, None, 0, (0, 0))
-            self._current = _lost(replace(self._current or idle, pair=pair), self.failure)
+            last, results = self._current or Output(pair), self.pipeline.roster.followed
+            primary = last.id if last.id in results else min(results, default=0)
+            self._current = replace(last, pair=pair, results=results, id=primary).as_lost(self.failure)
 
     def _track(self, pair: Pair) -> None:
         started = time.monotonic_ns()
         self._process(pair)
         assert self._current is not None
         self.latest = self._current
+        age = (time.monotonic_ns() - pair.lead.arrival + pair.lead.delay) / SECOND
+        if age > self.stale_time:
+            self.latest = self.latest.as_lost(f"the image is {age:.2f} s old, which is more than stale_time")
         published = self._publish(self.latest)
         self._cost += (time.monotonic_ns() - started - self._cost) / 4
         self.timings.append((max(shot.arrival for shot in pair.shots if shot), started, published))
 
     def _report_silence(self) -> None:
         """With no frame to carry the news, repeat the last header until consumers know to let go."""
+        self.pipeline.intake.expire(time.monotonic_ns())
         if self._current and (self._current.result or (self.latest and self.latest.result)):
-            self.latest = _lost(self._current, "both cameras have stopped")
+            self.latest = self._current.as_lost("both cameras have stopped")
             self._publish(self.latest)
 
     def _fail(self, error: Exception) -> None:
@@ -135,7 +136,3 @@ class Worker:
         if not self.failure and not isinstance(error, MemoryError):
             log.error("an unexpected error; please report it", exc_info=error)
         self.failure = failure
-
-
-def _lost(output: Output, reason: str) -> Output:
-    return replace(output, result=output.result and output.result.as_lost(reason))

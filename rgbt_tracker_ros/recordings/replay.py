@@ -101,9 +101,14 @@ def replay(
         undecoded = any(shot and image is None for shot, image in zip(pair.shots, output.images, strict=True))
         if not only and (undecoded or number % ADVICE_EVERY == ADVICE_EVERY - 1):
             advised.update(tracker.advice)  # which the tracker logs itself
-            _log_advice(recording, pipeline.status(arrival).advice, advised, number)
+            _log_advice(
+                recording,
+                {str(f): text for f, text in pipeline.status(arrival).advice.items()},
+                advised,
+                number,
+            )
         if output.result is None:
-            raise ValueError(f"{recording.path}, frame {number}: {pipeline.start_error}")
+            raise ValueError(f"{recording.path}, frame {number}: {pipeline.roster.start_error}")
         if number != previous:
             yield Step(number, stamp, output.result, latency, output)
         previous = number

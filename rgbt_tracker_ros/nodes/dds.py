@@ -1,0 +1,84 @@
+"""What a subscriber can do so that large images get through Fast DDS.
+
+By default a camera on the same computer sends through 512 KiB of its own shared memory, and overwrites an
+image's first fragments if the reader is a moment late. A reader that offers only UDP is sent to through its
+own socket buffer instead, which can be as large as the kernel allows.
+"""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rclpy.utilities import get_rmw_implementation_identifier
+
+PROFILE_VARIABLES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"  # Kilted renamed it
+USER_VARIABLES = (
+    *PROFILE_VARIABLES,
+    "FASTDDS_BUILTIN_TRANSPORTS",
+    "FASTDDS_ENVIRONMENT_FILE",
+    "ROS_DISCOVERY_SERVER",
+    "ROS2_EASY_MODE",
+)
+USER_FILES = "DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml"  # in the working directory
+SCRATCH = "/dev/shm"  # which Fast DDS uses anyway, and a read-only robot still has
+SOCKET_LIMIT = Path("/proc/sys/net/core/rmem_max")
+WANTED_SOCKET = 32 << 20  # bytes
+USEFUL_SOCKET = 4 << 20  # holds a 1080p image; a smaller one would undo a camera's own larger shared memory
+PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
+<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  <transport_descriptors>
+    <transport_descriptor>
+      <transport_id>large_socket</transport_id>
+      <type>UDPv4</type>
+      <receiveBufferSize>{size}</receiveBufferSize>
+      {interfaces}
+    </transport_descriptor>
+  </transport_descriptors>
+  <participant profile_name="large_socket" is_default_profile="true">
+    <rtps>
+      <userTransports><transport_id>large_socket</transport_id></userTransports>
+      <useBuiltinTransports>false</useBuiltinTransports>
+      <!-- ROS adds shared memory again when it keeps to this computer, so that must not be announced. -->
+      <defaultUnicastLocatorList><locator><udpv4/></locator></defaultUnicastLocatorList>
+    </rtps>
+  </participant>
+</profiles>
+"""
+LOOPBACK = "<interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList>"
+
+
+@contextmanager
+def large_socket() -> Iterator[None]:
+    """Start ROS inside this. A user's own DDS configuration wins, and other middlewares ignore it."""
+    configured = any(map(os.environ.get, USER_VARIABLES)) or any(Path(name).exists() for name in USER_FILES)
+    size = min(socket_limit(), WANTED_SOCKET)
+    if configured or size < USEFUL_SOCKET or not os.access(SCRATCH, os.W_OK):
+        yield
+        return
+    # Humble enforces this variable on its own transport alone. The newer discovery range covers them all.
+    interfaces = LOOPBACK if os.environ.get("ROS_LOCALHOST_ONLY") == "1" else ""
+    with tempfile.NamedTemporaryFile("w", prefix="rgbt_tracker_", suffix=".xml", dir=SCRATCH) as file:
+        print(PROFILE.format(size=size, interfaces=interfaces), file=file, flush=True)
+        os.environ.update(dict.fromkeys(PROFILE_VARIABLES, file.name))
+        yield
+
+
+def delivery_remedy() -> str:
+    """What a user can do about images that are lost or late."""
+    remedies = []
+    if socket_limit() < WANTED_SOCKET:
+        remedies.append(f"run `sudo sysctl -w net.core.rmem_max={WANTED_SOCKET}` and restart this node")
+    if "fastrtps" in get_rmw_implementation_identifier():
+        remedies.append(
+            f"start both the camera and this node with {PROFILE_VARIABLES[0]} set to this package's "
+            "config/fastdds_large_images.xml"
+        )
+    return ", or ".join([*remedies, "send compressed or smaller images"])
+
+
+def socket_limit() -> int:
+    return int(SOCKET_LIMIT.read_text()) if SOCKET_LIMIT.exists() else 0

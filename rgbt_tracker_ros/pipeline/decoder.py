@@ -1,0 +1,35 @@
+"""A pair's messages as arrays."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rgbt_tracker_ros.cameras.decoding import decode
+from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE
+from rgbt_tracker_ros.cameras.pairing import Pair
+from rgbt_tracker_ros.cameras.stream import Shot
+
+Images = tuple[np.ndarray | None, np.ndarray | None]
+
+
+class PairDecoder:
+    """Decodes each image once, although a slow camera's goes into several pairs. For one thread."""
+
+    def __init__(self) -> None:
+        self.errors = ["", ""]  # why each camera's last message could not be decoded
+        self.broken = [0, 0]  # how many could not
+        self._shots: list[Shot | None] = [None, None]
+        self._images: list[np.ndarray | None] = [None, None]
+
+    def decode(self, pair: Pair) -> Images:
+        """An image that is absent or broken is None."""
+        for camera, shot in enumerate(pair.shots):
+            if shot is self._shots[camera]:
+                continue
+            try:
+                self._images[camera], self.errors[camera] = decode(shot.message) if shot else None, ""
+            except ValueError as error:
+                self._images[camera], self.errors[camera] = None, str(error)
+                self.broken[camera] += 1
+            self._shots[camera] = shot
+        return self._images[VISIBLE], self._images[THERMAL]

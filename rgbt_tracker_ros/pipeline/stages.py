@@ -1,0 +1,157 @@
+"""The stages joined: messages and boxes in, results and status out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from rgbt_tracker_ros.cameras.images import CAMERAS, camera_index
+from rgbt_tracker_ros.cameras.pairing import MatcherFactory, NearestMatcher, Pair
+from rgbt_tracker_ros.cameras.status import Health, Status
+from rgbt_tracker_ros.core.faults import Fault, Problem
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.result import Result
+from rgbt_tracker_ros.core.settings import setting
+from rgbt_tracker_ros.pipeline.box_camera import BoxCamera
+from rgbt_tracker_ros.pipeline.decoder import PairDecoder
+from rgbt_tracker_ros.pipeline.detections import Detection, DetectionFilter, DetectionSettings
+from rgbt_tracker_ros.pipeline.follower import Follower, Output
+from rgbt_tracker_ros.pipeline.intake import Intake, IntakeSettings
+from rgbt_tracker_ros.pipeline.roster import Request, Roster
+from rgbt_tracker_ros.tracker import Tracker
+from rgbt_tracker_ros.tracking.refusals import as_box, check_room, check_start
+
+
+@dataclass(frozen=True)
+class PipelineSettings(DetectionSettings, IntakeSettings):
+    catch_up_frames: int = setting(
+        30, "The most frames, evenly spaced, tracked between a late box and the present.", low=0
+    )
+
+
+class Pipeline:
+    """A ValueError from a method that takes a box or an id leaves every track alone."""
+
+    def __init__(
+        self,
+        tracker: Tracker,
+        settings: PipelineSettings | None = None,
+        topics: tuple[str, str] = ("the visible camera", "the thermal camera"),
+        make_matcher: MatcherFactory = NearestMatcher,
+    ) -> None:
+        self._settings = settings or PipelineSettings()
+        self.intake = intake = Intake(self._settings, topics, make_matcher)
+        self.roster = roster = Roster()
+        self.box_camera = BoxCamera(intake)
+        self._detections = DetectionFilter()
+        self._follower = Follower(tracker, intake, roster, self.box_camera)
+        self.receive, self.receive_together = intake.receive, intake.receive_together
+        self.receive_info, self.poll, self.flush = intake.receive_info, intake.poll, intake.flush
+        self.remove, self.select, self.reset = roster.remove, roster.select, roster.reset
+
+    @property
+    def tracker(self) -> Tracker:
+        """May be replaced between two calls of `process`, while there is no track."""
+        return self._follower.tracker
+
+    @tracker.setter
+    def tracker(self, tracker: Tracker) -> None:
+        self._follower.use(tracker)
+
+    def configure(self, settings: PipelineSettings) -> None:
+        self._settings = settings
+        self.intake.configure(settings)
+
+    def start(self, box: Iterable[float], camera: str | None = None, stamp: int = 0) -> int:
+        """Replace every target with this one, on the frame with this stamp (0: the newest). Returns its id.
+
+        The next `process` learns the target and catches up.
+        """
+        return self.roster.ask(self._request(box, camera, stamp, replaces=True))
+
+    def add(self, box: Iterable[float], camera: str | None = None, stamp: int = 0) -> int:
+        """Like `start`, but beside the other targets. `roster.verdict` has the tracker's last word."""
+        request = self._request(box, camera, stamp, replaces=False)
+        assert request.pair and request.camera
+        current = request.pair.number >= self._follower.processed
+        comparable = current and camera_index(request.camera) == self.tracker.reference
+
+        def check(others: dict[int, Result]) -> None:
+            if not comparable:  # only the tracker can tell whether the box is on one of them
+                others = {other: result.as_lost("") for other, result in others.items()}
+            check_room(others, request.box, self.tracker.max_targets)
+
+        return self.roster.ask(request, check)
+
+    def start_when_ready(self, box: Iterable[float], camera: str | None = None) -> int:
+        """Like `start`, on the first pair that allows it. Until then, `Output.refusals` says why not."""
+        return self._ask_in_advance(box, camera, replaces=True)
+
+    def add_when_ready(self, box: Iterable[float], camera: str | None = None) -> int:
+        return self._ask_in_advance(box, camera, replaces=False)
+
+    def start_from_detections(
+        self, detections: Iterable[Detection], camera: str | None = None, stamp: int = 0, frame_id: str = ""
+    ) -> int | None:
+        """Start on the best detection that passes the filter, unless a track is healthy. Returns its id."""
+        boxes = self._detections.best_first(detections, self._settings)
+        if not boxes or not self.roster.is_vacant:
+            return None
+        try:
+            camera = self.box_camera.choose(camera, frame_id, self.intake.find("visible", 0))
+            pair = self.intake.find(camera, stamp)
+            return self.roster.ask_if_vacant(Request(_first_usable(boxes, camera, pair), camera, pair, True))
+        except ValueError as error:
+            self.roster.start_error = f"a detection could not start a track: {error}"
+            return None
+
+    def process(self, pair: Pair) -> Output:
+        """Track into this pair. Pairs may be skipped; one given twice is tracked once."""
+        return self._follower.process(pair, self._settings.catch_up_frames)
+
+    def status(self, now: int) -> Status:
+        timing, decoder, tracker = self.intake.timing(now), self._follower.decoder, self.tracker
+        advice = timing.advice | self._detections.faults | self.box_camera.faults
+        if self.roster.start_error:
+            advice[Fault(Problem.NOT_STARTED)] = self.roster.start_error
+        cameras = []
+        for index, camera in enumerate(timing.cameras):
+            health = camera.health
+            if error := decoder.errors[index]:
+                advice[Fault(Problem.BROKEN, CAMERAS[index])] = f"{self.intake.topics[index]}: {error}"
+            if health != Health.ABSENT and (error or tracker.health[index] != Health.OK):
+                health = Health.BROKEN if error else tracker.health[index]
+            cameras.append(replace(camera, health=health, broken=decoder.broken[index]))
+        visible, thermal = cameras
+        newest = self.intake.newest
+        return Status(
+            visible,
+            thermal,
+            timing.pairs,
+            self._follower.dropped,
+            newest.skew if newest else None,
+            timing.offset,
+            tracker.registration,
+            advice | tracker.faults,
+        )
+
+    def _request(self, box: Iterable[float], camera: str | None, stamp: int, replaces: bool) -> Request:
+        camera = self.box_camera.choose(camera)
+        pair = self.intake.find(camera, stamp)
+        return Request(_first_usable([box], camera, pair), camera, pair, replaces)
+
+    def _ask_in_advance(self, box: Iterable[float], camera: str | None, replaces: bool) -> int:
+        camera_index(camera or "visible")
+        return self.roster.ask(Request(as_box(box), camera, None, replaces))
+
+
+def _first_usable(boxes: Iterable[Iterable[float]], camera: str, pair: Pair) -> Box:
+    """The first box that can start a track on this pair, which is decoded once, on the caller's thread."""
+    decoder = PairDecoder()
+    images, reasons = decoder.decode(pair), []
+    for box in boxes:
+        try:
+            return check_start(*images, box, camera)
+        except ValueError as error:
+            reasons.append(str(error))
+    raise ValueError("; ".join([reasons[0], *filter(None, decoder.errors)]))
