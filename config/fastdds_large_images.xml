@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Fast DDS sends through 512 KiB of shared memory, so it loses parts of larger images whenever the reader is
-     a moment late. Set FASTRTPS_DEFAULT_PROFILES_FILE to this file for the process that publishes them. -->
+     a moment late. Set FASTRTPS_DEFAULT_PROFILES_FILE to this file for their publisher and for the tracker. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

@@ -215,6 +215,9 @@ def test_a_box_stays_with_a_visible_camera_that_is_there_but_unread():
         output = pipeline.process(pipeline.receive_together(None, FRAMES[0][1], stamp(number)))
     assert not output.results
     assert "no image has arrived on /rgb" in output.refusals[1]
+    pipeline.intake.infos[0] = SimpleNamespace()
+    with pytest.raises(ValueError, match="its CameraInfo has"):
+        pipeline.start(walk(0))
     pipeline.box_camera.visible_unread = "/rgb/theora cannot be read"
     with pytest.raises(ValueError, match="theora"):
         pipeline.start(walk(0))

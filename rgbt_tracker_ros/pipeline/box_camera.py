@@ -8,6 +8,7 @@ from rgbt_tracker_ros.core.faults import Advice, Fault, Problem
 from rgbt_tracker_ros.pipeline.intake import Intake
 
 START_UP = 2.0  # seconds that the visible camera may take to appear after the thermal one
+OR_THERMAL = "for a box in the thermal image, give thermal as its camera"
 
 
 class BoxCamera:
@@ -46,9 +47,11 @@ class BoxCamera:
         absence = f"no image has arrived on {self._intake.topics[VISIBLE]}"
         if self.visible_unread:
             raise ValueError(f"the box is in the visible image, but {self.visible_unread}")
+        if self._intake.infos[VISIBLE] is not None:
+            raise ValueError(f"{absence}, though its CameraInfo has; {OR_THERMAL}")
         if frame_id and thermal_id:
             raise ValueError(f"it is in {frame_id!r}, and {absence}")
         if unattended_on and (self.visible_published or unattended_on.time < START_UP):
-            raise ValueError(f"{absence} yet; for a box in the thermal image, give thermal as its camera")
+            raise ValueError(f"{absence} yet; {OR_THERMAL}")
         self._moved = unattended_on is not None
         return "thermal"

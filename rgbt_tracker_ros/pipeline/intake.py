@@ -28,11 +28,11 @@ class Intake:
     ) -> None:
         self.topics = topics
         self.frame_ids: list[str | None] = [None, None]  # of each camera's last image; None before its first
+        self.infos: list[Any] = [None, None]  # each camera's last CameraInfo
         self._settings = settings
         self._lock = threading.Lock()
         self._pairer = Pairer(settings, make_matcher)
         self._buffer = PairBuffer()
-        self._infos: list[Any] = [None, None]
 
     @property
     def deadline(self) -> int | None:
@@ -49,7 +49,7 @@ class Intake:
         with self._lock:
             self._settings = self._pairer.settings = settings
             for camera in (VISIBLE, THERMAL):
-                self._read_info(camera, self._infos[camera])
+                self._read_info(camera, self.infos[camera])
 
     def receive(
         self, camera: str, message: Any, arrival: int, stamp: int | None = None, delay: int = 0
@@ -115,7 +115,7 @@ class Intake:
             visible, thermal = self._pairer.intrinsics
             read = self._settings.intrinsics(CAMERAS[camera], self.topics[camera], info)
             self._pairer.intrinsics = (read, thermal) if camera == VISIBLE else (visible, read)
-            self._infos[camera] = info
+            self.infos[camera] = info
 
     def _keep(self, pairs: list[Pair]) -> list[Pair]:
         for pair in pairs:
