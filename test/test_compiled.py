@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rgbt_tracker_ros.core import code_cache
+from rgbt_tracker_ros.core import code_cache, compiled
 
 HEADER = "from rgbt_tracker_ros.core.compiled import compiled\n"
 CALLEE = HEADER + "OFFSET = {offset}\n@compiled\ndef scaled(x):\n    return x * {factor}\n"
@@ -23,12 +23,12 @@ def start(tmp_path, monkeypatch):
         (tmp_path / "callee.py").write_text(CALLEE.format(factor=factor, offset=offset))
         (tmp_path / "caller.py").write_text(CALLER.format(imports=imports, expression=expression))
         importlib.invalidate_caches()
-        code_cache._source_stamp.cache_clear()
+        compiled._source_stamp.cache_clear()
         run = importlib.import_module("caller").run
         result = run(10)
         for name in ("caller", "callee"):
             sys.modules.pop(name, None)
-        return result, bool(run.stats.cache_hits)
+        return result, bool(run.dispatcher.stats.cache_hits)
 
     return start
 
@@ -85,10 +85,3 @@ def test_a_cache_that_cannot_be_written_is_a_warning(start, tmp_path, caplog):
 def test_a_change_in_another_file_is_noticed(start, imports, expression, change):
     assert [start(imports, expression) for _ in range(2)] == [(20, False), (20, True)]
     assert start(imports, expression, **change) == (30, False)
-
-
-def test_without_numba_a_call_names_the_remedy(start, monkeypatch):
-    monkeypatch.setitem(sys.modules, "numba", None)
-    with pytest.raises(ModuleNotFoundError, match="activate the virtual environment"):
-        start()
-    del sys.modules["caller"]

@@ -1,36 +1,29 @@
-"""Numba's cache on disk, made to notice damaged files and changes in other source files."""
+"""Numba's cache on disk, made to notice damaged files."""
 
 from __future__ import annotations
 
 import hashlib
 import logging
 import pickle
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.serialize import dumps
-from numba.extending import is_jitted
-
-OPTIONS_FILE = Path(__file__).with_name("compiled.py")
 
 
-def enable_caching(dispatcher: Any, function: Callable[..., Any]) -> None:
+def enable_caching(dispatcher: Any, function: Callable[..., Any], stamp: str) -> None:
     try:
-        dispatcher._cache = CheckedCache(function)  # what cache=True does, which takes no other class
+        dispatcher._cache = CheckedCache(function, stamp)  # what cache=True does, which takes no other class
     except RuntimeError:  # a robot's installation and home folder may both be read-only
         _warn_once()
 
 
 class CheckedCache(FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], stamp: str) -> None:
         super().__init__(function)
-        stamp = _source_stamp(function.__module__)
         self._cache_file = CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, sig: Any, data: Any) -> None:
@@ -61,21 +54,6 @@ class CheckedFiles(IndexDataCacheFile):
     def _checksum(self, key: Any, code: bytes) -> bytes:
         """It covers the source and the signature too, since a new index may name an old file."""
         return hashlib.sha256(repr((self._source_stamp, key)).encode() + code).digest()
-
-
-@cache
-def _source_stamp(name: str) -> str:
-    """Numba builds called functions and imported numbers into the code, but watches only its own file."""
-    module = sys.modules[name]
-    parts: list[object] = [Path(str(file)).read_bytes() for file in (OPTIONS_FILE, module.__file__)]
-    for key, value in vars(module).items():
-        if is_jitted(value):
-            parts.append(_source_stamp(value.__module__))
-        elif isinstance(value, ModuleType) and any(map(is_jitted, vars(value).values())):
-            parts.append(_source_stamp(value.__name__))
-        elif key.isupper() and isinstance(value, int | float):
-            parts.append(value)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
 @cache
