@@ -18,7 +18,7 @@ from rgbt_tracker_ros.recordings import open_recording
 from rgbt_tracker_ros.recordings.bag_types import CAMERA_INFO, message_class
 from rgbt_tracker_ros.recordings.bag_writer import messages, write_bag, write_frames
 from rgbt_tracker_ros.recordings.layouts import open_bag
-from rgbt_tracker_ros.recordings.replay import Start, replay
+from rgbt_tracker_ros.recordings.replay import Replay, Start
 
 
 @pytest.fixture(scope="module")
@@ -96,10 +96,10 @@ def test_a_robots_bag_with_compressed_colour_slow_thermal_and_a_broken_image(tmp
             if number % 3 == 0:
                 write("/b/image", messages.image(header, thermal.astype(np.uint16) + 29_000), time + 1)
     steps = list(
-        replay(open_recording(tmp_path / "bag"), create_tracker(), PipelineSettings(), Start(truth(2), 2))
+        Replay(open_recording(tmp_path / "bag"), create_tracker(), PipelineSettings(), {1: Start(truth(2), 2)})
     )
     assert [step.number for step in steps] == list(range(2, FRAMES))
-    assert np.mean([iou(step.result.box, truth(step.number)) for step in steps]) > 0.6
+    assert np.mean([iou(step.results[1].box, truth(step.number)) for step in steps]) > 0.6
     assert steps[-1].output.pair.intrinsics[0].focal[0] == 100 / 160
     assert "frame 7: /a/image/compressed" in caplog.text
 
@@ -108,7 +108,7 @@ def test_the_output_bag_holds_the_nodes_topics(made, tmp_path):
     boxes = track(made / "bag", tmp_path, "--bag", tmp_path / "out")
     reader = open_bag(tmp_path / "out")
     assert reader.counts == {
-        f"/rgbt_tracker/{name}": FRAMES for name in ("target", "fusion_weights", "detections")
+        f"/rgbt_tracker/{name}": FRAMES for name in ("target", "targets", "fusion_weights", "detections")
     }
     targets = [message for _, _, message in reader.read(["/rgbt_tracker/target"])]
     assert np.allclose([read_result(target).box for target in targets], boxes, atol=0.01)

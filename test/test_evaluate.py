@@ -52,7 +52,7 @@ def test_a_rerun_does_only_what_is_unfinished_or_changed(tmp_path, monkeypatch, 
     tracked, track = [], runner._track
 
     def spy(job, *arguments):
-        tracked.append(job.sequence.name)
+        tracked.append(job.first.name)
         if tracked == ["a", "b"]:
             raise KeyboardInterrupt
         return track(job, *arguments)

@@ -150,6 +150,18 @@ def test_a_cut_file_gives_its_frames_and_is_then_reported(tmp_path, name, option
         assert 2 <= len(read) <= 12
 
 
+def test_an_avi_that_was_never_closed_is_reported_only_if_it_is_cut(tmp_path):
+    video = encode(tmp_path / "a.avi", [frame.visible for frame in frames(6)], codec="mpeg4")
+    data = bytearray(video.read_bytes().rpartition(b"idx1")[0])
+    for place in (4, data.index(b"movi") - 4):
+        data[place : place + 4] = b"\xff" * 4
+    video.write_bytes(data)
+    assert len(list(open_recording(video).frames())) == 6
+    video.write_bytes(data[:-5])
+    with pytest.raises(ValueError, match="truncated"):
+        list(open_recording(video).frames())
+
+
 def test_written_video_is_h264_as_browsers_need_it(tmp_path):
     with write_video(tmp_path / "out.mp4", 29.97) as video:
         for _ in range(3):

@@ -18,7 +18,7 @@ from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.trace import trace_of
 from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.recordings import Labels
-from rgbt_tracker_ros.recordings.replay import Start, replay
+from rgbt_tracker_ros.recordings.replay import Replay, Start
 from rgbt_tracker_ros.recordings.video_writer import write_video
 from rgbt_tracker_ros.registry import TRACKERS, create_tracker
 
@@ -57,8 +57,8 @@ def _play(scene: DemoScene, count: int, box: Box, tracker: str, wants_ros: bool)
             print("Its first start compiles the tracker, which takes a while.", flush=True)
             return play(list(islice(scene.frames(), count)), box, tracker, scene.rate)
     print(f"Tracking {count} frames with {tracker} in this process.", flush=True)
-    steps = replay(scene, create_tracker(tracker), PipelineSettings(), Start(box))
-    return [(step.result, step.latency) for step in islice(steps, count)]
+    steps = Replay(scene, create_tracker(tracker), PipelineSettings(), {1: Start(box)})
+    return [(step.results[1], step.latency) for step in islice(steps, count)]
 
 
 def _print_figures(played: Played, labels: Labels, rate: float) -> None:

@@ -15,6 +15,7 @@ from rgbt_tracker_ros.evaluation.report import write_html, write_json
 from rgbt_tracker_ros.evaluation.runner import Job, run_all
 from rgbt_tracker_ros.evaluation.summary import Figures, as_text, exit_status, summarise
 from rgbt_tracker_ros.recordings import LabelledSequence
+from rgbt_tracker_ros.recordings.sequences import by_id, by_recording
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +47,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="runs at a time; default: one a core; 1 for true latency",
     )
+    add("--separately", action="store_true", help="give each of a recording's targets a tracker to itself")
     options.add_topic_arguments(parser)
     options.add_label_argument(parser)
     options.add_setting_arguments(parser)
@@ -63,12 +65,16 @@ def evaluate(trackers: Sequence[str] | None, arguments: argparse.Namespace) -> F
     sequences = options.sequences(arguments.recordings, arguments)
     wanted = options.chosen(sequences, arguments)
     _require_labels([sequence for sequence in sequences if sequence.name in wanted])
-    jobs = [
-        Job(contender, sequence, arguments.benchmark or benchmark, arguments.output, arguments.frames)
-        for sequence, benchmark in zip(sequences, recognise(sequences), strict=True)
-        if sequence.name in wanted
-        for contender in contenders
-    ]
+    benchmarks = dict(zip(sequences, recognise(sequences), strict=True))
+    jobs = []
+    for group in by_recording(sequences):
+        targets = {n: sequence for n, sequence in by_id(group).items() if sequence.name in wanted}
+        benchmark = arguments.benchmark or benchmarks[group[0]]
+        jobs += [
+            Job(contender, targets, benchmark, arguments.output, arguments.frames, arguments.separately)
+            for contender in contenders
+            if targets
+        ]
     arguments.output.mkdir(parents=True, exist_ok=True)
     runs = run_all(jobs, arguments.jobs or cpu_count(only_physical_cores=True))
     summary = summarise(runs)

@@ -1,4 +1,4 @@
-"""Follow one target through visible and thermal video."""
+"""Follow targets through visible and thermal video."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from rgbt_tracker_ros.core.files import readable
 
 COMMANDS = {
     "demo": "track a target through a generated scene, and write a video",
-    "track": "follow a target through a bag, a pair of videos or a benchmark folder",
+    "track": "follow targets through a bag, a pair of videos or a benchmark folder",
     "evaluate": "run trackers over labelled recordings, and write a report",
     "score": "score result files, or a bag recorded from a live node",
     "experiment": "repeat one of the papers' comparisons, beside its published figures",

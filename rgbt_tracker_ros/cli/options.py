@@ -14,7 +14,7 @@ from rgbt_tracker_ros.core.settings import describe
 from rgbt_tracker_ros.evaluation.contenders import Contender, all_settings, groups_of
 from rgbt_tracker_ros.recordings import LabelledSequence, find_sequences
 from rgbt_tracker_ros.recordings.layouts import is_bag
-from rgbt_tracker_ros.recordings.sequences import OWN, files_of
+from rgbt_tracker_ros.recordings.sequences import files_of, of_label_file
 
 TRACKER_HELP = "bit, dfnet, bit-paper, dfnet-paper, or OpenCV's csrt, kcf, mil or nano"
 TRACKER_HELP += "; may go on with :visible, :thermal or :SETTING=VALUE"
@@ -73,8 +73,7 @@ def sequences(paths: Sequence[Path], arguments: argparse.Namespace) -> list[Labe
                 "a --labels file belongs to one recording; put each recording's CSV beside it instead"
             )
         own = [s for s in found if any(file.samefile(labels) for file in s.label_files)]
-        path = found[0].path
-        found = own or [LabelledSequence(path.stem or "recording", path, (Path(labels),), OWN)]
+        found = own or of_label_file(Path(labels), found[0].path)
     elif labels:
         bags = dict.fromkeys(sequence.path for sequence in found)
         if not all(map(is_bag, bags)):

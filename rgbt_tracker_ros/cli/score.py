@@ -8,12 +8,17 @@ from pathlib import Path
 from rgbt_tracker_ros.cli import options
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
 from rgbt_tracker_ros.evaluation.official import official_sequences, recognise
-from rgbt_tracker_ros.evaluation.outcome import Outcome
+from rgbt_tracker_ros.evaluation.outcome import Outcome, match_tracks
 from rgbt_tracker_ros.evaluation.report import write_html, write_json
 from rgbt_tracker_ros.evaluation.result_files import read_results
 from rgbt_tracker_ros.evaluation.summary import as_text, exit_status, summarise
 from rgbt_tracker_ros.recordings.layouts import is_bag, open_bag
-from rgbt_tracker_ros.recordings.sequences import LabelledSequence, find_sequences, of_label_file
+from rgbt_tracker_ros.recordings.sequences import (
+    LabelledSequence,
+    by_recording,
+    find_sequences,
+    of_label_file,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +52,8 @@ def run(arguments: argparse.Namespace) -> int:
             runs |= _score_live(path, name, [s for s in sequences if s.name in wanted])
         else:
             benchmarks = [arguments.benchmark or benchmark for benchmark in recognise(sequences)]
-            runs[name], missing[name] = read_results(path, sequences, benchmarks, wanted)
+            by_sequence = dict(zip(sequences, benchmarks, strict=True))
+            runs[name], missing[name] = read_results(path, by_sequence, wanted)
     summary = summarise(runs, missing)
     print(as_text(summary))
     if arguments.json:
@@ -62,25 +68,34 @@ def _sequences(results: Path, arguments: argparse.Namespace) -> list[LabelledSeq
     if labels and (labels.is_dir() or is_bag(labels)):
         return find_sequences(labels)
     if is_bag(results):
-        return [options.one_sequence(results, arguments)]
+        return options.sequences([results], arguments)
     if labels:
-        return [of_label_file(labels)]
+        return of_label_file(labels)
     if not arguments.benchmark:
         raise ValueError("name the labels with --benchmark or --labels")
     return official_sequences(arguments.benchmark)
 
 
 def _score_live(path: Path, name: str, sequences: list[LabelledSequence]) -> dict[str, list[Outcome]]:
-    from rgbt_tracker_ros.evaluation.live import read_live_traces
+    from rgbt_tracker_ros.evaluation.live import read_live_traces, read_live_tracks
 
-    if len(sequences) > 1:
-        raise ValueError(f"a bag is scored against one target, but --labels has {len(sequences)}")
-    labels, traces = sequences[0].read_labels(), read_live_traces(open_bag(path))
-    if not labels.stamped:
-        raise ValueError(f"{labels.source} needs a stamp column, because a live node does not number frames")
-    runs = {}
+    if len(by_recording(sequences)) > 1:
+        raise ValueError(
+            "a bag is scored against one recording's targets, but --labels has several recordings"
+        )
+    targets = [sequence.read_labels() for sequence in sequences]
+    for labels in targets:
+        if not labels.stamped:
+            raise ValueError(f"{labels.source} needs a stamp column, as a live node does not number frames")
+    if len(targets) > 1:
+        outcomes = [
+            Outcome(s.name, "own", labels=labels) for s, labels in zip(sequences, targets, strict=True)
+        ]
+        match_tracks(read_live_tracks(open_bag(path)), sequences[0].recording_name, outcomes, path, False)
+        return {name: outcomes}
+    runs, traces = {}, read_live_traces(open_bag(path))
     for topic, trace in traces.items():
         outcome = Outcome(sequences[0].name, "own")
-        outcome.match(trace, labels, path)
+        outcome.match(trace, targets[0], path)
         runs[name if len(traces) == 1 else f"{name}:{topic}"] = [outcome]
     return runs

@@ -1,8 +1,9 @@
-"""`rgbt-tracker track`: follow one target through a recording."""
+"""`rgbt-tracker track`: follow targets through a recording."""
 
 from __future__ import annotations
 
 import argparse
+import logging
 import re
 import time
 from collections import Counter
@@ -12,6 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cli import options
 from rgbt_tracker_ros.cli.parameter_file import read_parameters
@@ -20,9 +23,13 @@ from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import State
 from rgbt_tracker_ros.drawing import draw
 from rgbt_tracker_ros.evaluation.trace import write_csv
-from rgbt_tracker_ros.recordings import open_recording
-from rgbt_tracker_ros.recordings.replay import Start, Step, replay, start_on_label
+from rgbt_tracker_ros.recordings import Recording, open_recording
+from rgbt_tracker_ros.recordings.mot import write_mot
+from rgbt_tracker_ros.recordings.replay import Replay, Start, Step, start_on_label
+from rgbt_tracker_ros.recordings.sequences import by_id
 from rgbt_tracker_ros.recordings.video_writer import write_video
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("thermal", type=Path, nargs="?", help="the thermal video or folder of images")
     add(
         "--box",
+        action="append",
         metavar="X,Y,W,H",
-        help="the target on the first frame; default: initial_box, or the first label",
+        help="a target on the first frame; repeat it for several; default: initial_box, or the first labels",
     )
     add("--box-camera", choices=CAMERAS, help="whose image the box is in; default: visible")
     first = parser.add_mutually_exclusive_group()
@@ -46,16 +54,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         type=Path,
         metavar="CSV",
-        help="a row for each frame; default, with no other output: boxes.csv",
+        help="a row for each frame and target; default, with no other output: boxes.csv",
     )
-    add("--video", type=Path, metavar="MP4", help="both cameras, with the box and the fusion weights")
+    add("--video", type=Path, metavar="MP4", help="both cameras, with the boxes and the fusion weights")
+    add(
+        "--mot", type=Path, metavar="FILE", help="MOTChallenge rows: a .txt file, or a .zip that CVAT imports"
+    )
     add("--bag", type=Path, metavar="FOLDER", help="a ROS 2 bag of the node's output topics")
     options.add_topic_arguments(parser)
     options.add_label_argument(parser)
     options.add_setting_arguments(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     parameters = read_parameters(arguments.params_file)
@@ -65,64 +76,79 @@ def run(arguments: argparse.Namespace) -> None:
     recording = open_recording(arguments.recording, arguments.thermal, options.topics(arguments))
     for camera, topic in zip(CAMERAS, getattr(recording, "topics", ()), strict=False):
         print(f"{camera} camera: {topic or 'none'}")
-    start = _start(arguments, parameters, contender.only)
-    if not (arguments.output or arguments.video or arguments.bag):
+    starts = _starts(arguments, parameters, recording, contender.only)
+    if not any(_outputs(arguments)):
         arguments.output = Path("boxes.csv")
-    steps = islice(
-        replay(recording, contender.create(), contender.pipeline, start, contender.only), arguments.frames
-    )
-    expected = arguments.frames or (None if start.stamped else len(recording) - start.at)
+    replay = Replay(recording, contender.create(), contender.pipeline, starts, contender.only)
+    first = min(start.at for start in starts.values())
+    stamped = any(start.stamped for start in starts.values())
+    expected = arguments.frames or (None if stamped else len(recording) - first)
 
-    rate = recording.rate
+    frames, rate = 0, recording.rate
     states: Counter[State] = Counter()
+    followed: set[int] = set()
     fault: BaseException | None = None
     with ExitStack() as stack:
         writers = _open_outputs(stack, arguments, rate)
+        steps = tqdm(islice(replay, arguments.frames), total=expected, unit="frame", disable=None)
         try:
-            for step in stack.enter_context(tqdm(steps, total=expected, unit="frame", disable=None)):
-                if not states:
-                    began = time.perf_counter()
+            for step in stack.enter_context(steps):
                 with uninterrupted():
+                    if not frames:
+                        began = time.perf_counter()
                     for write in writers:
                         write(step)
-                    states[step.result.state] += 1
+                    frames, last = frames + 1, step.number
+                    followed.update(step.results)
+                    states.update(result.state for result in step.results.values())
         except (ValueError, KeyboardInterrupt) as error:
-            if not states:
+            if not frames:
                 raise
             fault = error  # the frames before a damaged one, or before Ctrl-C, are worth keeping
         with uninterrupted():
             stack.close()
-    frames = states.total()
     speed = frames / rate / (time.perf_counter() - began)
     tally = ", ".join(f"{count} {state.name.lower()}" for state, count in sorted(states.items()))
-    print(f"{frames} frames ({tally}) at {speed:.1f} times real time")
-    for path in filter(None, (arguments.output, arguments.video, arguments.bag)):
-        print(f"wrote {path}" + f", up to frame {step.number} only" * bool(fault))
+    several = f"{len(followed)} targets: " * (len(followed) > 1)
+    print(f"{frames} frames ({several}{tally}) at {speed:.1f} times real time")
+    for path in filter(None, _outputs(arguments)):
+        print(f"wrote {path}" + f", up to frame {last} only" * bool(fault))
+    for target, refusal in replay.refusals.items():
+        log.error("target %d was left out: %s", target, refusal)
     if fault:
         raise fault
+    return int(bool(replay.refusals))
 
 
-def _start(arguments: argparse.Namespace, parameters: dict[str, Any], only: str | None) -> Start:
+def _starts(
+    arguments: argparse.Namespace, parameters: dict[str, Any], recording: Recording, only: str | None
+) -> dict[int, Start]:
+    """By each target's id."""
     camera = arguments.box_camera
     stamped = arguments.start_stamp is not None
     at = arguments.start_stamp if stamped else arguments.start or 0
     if not at >= 0:
         raise ValueError(f"the start must be 0 or more, not {at}")
-    if arguments.box is not None:
-        return Start(_box(re.findall(r"[^,;\s\[\]()]+", arguments.box), "--box"), at, stamped, camera)
+    if arguments.box:
+        boxes = (_box(re.findall(r"[^,;\s\[\]()]+", text), "--box") for text in arguments.box)
+        return {target: Start(box, at, stamped, camera) for target, box in enumerate(boxes, 1)}
     if parameters.get("initial_box") and not arguments.labels:
         box = _box(parameters["initial_box"], "initial_box")
         # Like a node, a replay takes the default, visible, to mean whichever camera there is.
         in_thermal = parameters.get("initial_camera") == "thermal"
-        return Start(box, at, stamped, camera or ("thermal" if in_thermal else None))
+        return {1: Start(box, at, stamped, camera or ("thermal" if in_thermal else None))}
     try:
-        sequence = options.one_sequence(arguments.recording, arguments)
-        recording, labels = sequence.load()
+        targets = by_id(options.sequences([arguments.recording], arguments))
+        labels = {target: sequence.load(recording)[1] for target, sequence in targets.items()}
     except ValueError as error:
         raise ValueError(f"give the target with --box X,Y,W,H, as no label does: {error}") from None
     if at:
         raise ValueError("give --box too, for the frame that you start on")
-    return start_on_label(sequence, recording, labels, camera or only)
+    return {n: start_on_label(targets[n], recording, labels[n], camera or only) for n in targets}
+
+
+def _outputs(arguments: argparse.Namespace) -> tuple[Path | None, ...]:
+    return arguments.output, arguments.video, arguments.mot, arguments.bag
 
 
 def _box(values: Any, name: str) -> Box:
@@ -136,24 +162,27 @@ def _open_outputs(
     stack: ExitStack, arguments: argparse.Namespace, rate: float
 ) -> list[Callable[[Step], None]]:
     inputs = [arguments.recording, arguments.thermal, arguments.labels, arguments.params_file]
-    options.protect(inputs, (arguments.output, arguments.video, arguments.bag))
+    options.protect(inputs, _outputs(arguments))
     writers: list[Callable[[Step], None]] = []
     if arguments.output:
         if arguments.output.suffix.lower() != ".csv":
             raise ValueError(f"--output writes a .csv file, not {arguments.output}; see --video and --bag")
         add_row = stack.enter_context(write_csv(arguments.output))
-        writers.append(lambda step: add_row(step.number, step.stamp, step.result))
+        writers.append(lambda step: add_row(step.number, step.stamp, step.results))
     if arguments.video:
         video = stack.enter_context(write_video(arguments.video, rate))
-        writers.append(
-            lambda step: video.append(
-                draw(*step.output.images, {1: step.result}, caption=f"frame {step.number}"),
-                step.output.pair.time,
-            )
-        )
+        writers.append(lambda step: video.append(_picture(step), step.output.pair.time))
+    if arguments.mot:
+        add_boxes = stack.enter_context(write_mot(arguments.mot))
+        writers.append(lambda step: add_boxes(step.number, step.results))
     if arguments.bag:
-        from rgbt_tracker_ros.recordings.bag_writer import write_bag, write_outputs
+        from rgbt_tracker_ros.recordings.bag_writer import write_bag
+        from rgbt_tracker_ros.recordings.result_bag import write_outputs
 
         add_message = stack.enter_context(write_bag(arguments.bag))
         writers.append(lambda step: write_outputs(add_message, step))
     return writers
+
+
+def _picture(step: Step) -> np.ndarray:
+    return draw(*step.output.images, step.results, step.primary, caption=f"frame {step.number}")

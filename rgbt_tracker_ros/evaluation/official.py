@@ -53,7 +53,7 @@ def official_sequences(benchmark: str) -> list[LabelledSequence]:
     folder = root / FOLDERS[benchmark]
     if benchmark == "lasher":
         return [
-            LabelledSequence(n, folder, (folder / f"{n}.txt",))
+            LabelledSequence(n, folder / f"{n}.txt", (folder / f"{n}.txt",))
             for n in _words(root / "LasHeR/lashertest.txt")
         ]
     return find_sequences(folder)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -26,7 +27,7 @@ class PeerSettings:
 
 
 class Peer:
-    """Sees one 8-bit picture: the only one given, or an even blend of both."""
+    """One of OpenCV's trackers for each target. They see the only picture given, or an even blend of both."""
 
     # What a Pipeline asks of a Tracker, beyond its results.
     size, reference, registration = (0, 0), 0, "none"
@@ -35,11 +36,13 @@ class Peer:
 
     def __init__(self, name: str, settings: PeerSettings | None = None) -> None:
         self._name = name
-        self.results: dict[int, Result] = {}
-        self.primary = 1
         if not hasattr(cv2, f"{PEERS[name]}_create"):
             raise ValueError(f"this OpenCV has no {PEERS[name]}; install opencv-contrib-python-headless")
         self._options = [_nano_options((settings or PeerSettings()).nano_models)] if name == "nano" else []
+        self.results: dict[int, Result] = {}
+        self.primary = 0
+        self._trackers: dict[int, Any] = {}
+        self._ids = count(1)
 
     def warm_up(self) -> None:
         """OpenCV's trackers are compiled already."""
@@ -47,46 +50,53 @@ class Peer:
     def set_intrinsics(self, *intrinsics: object) -> None:
         """They use no calibration."""
 
-    def watch(self, visible: np.ndarray | None, thermal: np.ndarray | None, stamp: float) -> None:
-        self._images = visible, thermal
-        self.results = {1: self.update(visible, thermal)} if self.results else {}
-
-    def add(self, box: Iterable[float], camera: str | None = None, replace: bool = True) -> int:
-        self.results = {1: self.init(*self._images, box)}
-        return 1
-
     def init(
-        self,
-        visible: np.ndarray | None,
-        thermal: np.ndarray | None,
-        box: Iterable[float],
-        stamp: float = 0.0,
-        camera: str | None = None,
+        self, visible: np.ndarray | None, thermal: np.ndarray | None, box: Iterable[float], stamp: float = 0.0
     ) -> Result:
-        image, weights = _one_picture(visible, thermal)
-        self._box = Box(*map(float, box))
-        self._peer = getattr(cv2, f"{PEERS[self._name]}_create")(*self._options)
-        try:
-            self._peer.init(image, tuple(round(value) for value in self._box))
-        except cv2.error as error:
-            raise ValueError(
-                f"{self._name} cannot start on the box {tuple(self._box)}: {error.err}"
-            ) from None
-        return Result(self._box, State.TRACKING, 1.0, weights)
+        self._image, self._weights = _one_picture(visible, thermal)
+        self.select(self.add(box, replace=True))
+        return self.results[self.primary]
 
     def update(
         self, visible: np.ndarray | None, thermal: np.ndarray | None, stamp: float | None = None
     ) -> Result:
-        image, weights = _one_picture(visible, thermal)
+        self.watch(visible, thermal)
+        return self.results[self.primary]
+
+    def watch(self, visible: np.ndarray | None, thermal: np.ndarray | None, stamp: float | None = None) -> None:
+        self._image, self._weights = _one_picture(visible, thermal)
+        self.results = {target: self._step(target) for target in self._trackers}
+
+    def add(self, box: Iterable[float], camera: str | None = None, replace: bool = False) -> int:
+        first = Box(*map(float, box))
+        tracker = getattr(cv2, f"{PEERS[self._name]}_create")(*self._options)
         try:
-            found, box = self._peer.update(image)
+            tracker.init(self._image, tuple(round(value) for value in first))
+        except cv2.error as error:
+            raise ValueError(f"{self._name} cannot start on the box {tuple(first)}: {error.err}") from None
+        if replace:
+            self._trackers, self.results = {}, {}
+        target = next(self._ids)
+        self._trackers[target] = tracker
+        self.results[target] = Result(first, State.TRACKING, 1.0, self._weights)
+        return target
+
+    def remove(self, target: int) -> None:
+        del self._trackers[target], self.results[target]
+
+    def select(self, target: int) -> None:
+        self.primary = target
+
+    def _step(self, target: int) -> Result:
+        tracker = self._trackers[target]
+        try:
+            found, box = tracker.update(self._image)
         except cv2.error:  # as when the box has left the image
             found = False
         if not found:
-            return Result(self._box, State.LOST, 0.0, weights, "OpenCV reports a failure")
-        self._box = Box(*map(float, box))
-        confidence = self._peer.getTrackingScore() if self._name == "nano" else 1.0
-        return Result(self._box, State.TRACKING, confidence, weights)
+            return Result(self.results[target].box, State.LOST, 0.0, self._weights, "OpenCV reports a failure")
+        confidence = tracker.getTrackingScore() if self._name == "nano" else 1.0
+        return Result(Box(*map(float, box)), State.TRACKING, confidence, self._weights)
 
 
 def _nano_options(folder: str) -> Any:

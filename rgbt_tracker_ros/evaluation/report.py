@@ -14,17 +14,14 @@ from rgbt_tracker_ros.evaluation.official import ATTRIBUTE_NAMES
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.summary import Figures
 
+HEADLINE = "precision", "success", "f_score", "idf1", "identity_switches", "failed", "missing"
 MAX_PICTURES = 12  # for each tracker
 
 
 def write_json(path: Path, summary: Figures) -> None:
     """A lone tracker's headline figures are repeated at the top level."""
     first, *others = summary["trackers"].values()
-    headline = (
-        {}
-        if others
-        else {key: first[key] for key in ("precision", "success", "f_score", "failed", "missing")}
-    )
+    headline = {} if others else {key: first[key] for key in HEADLINE}
     write_text(path, json.dumps(_readable({**headline, **summary}), allow_nan=False) + "\n")
 
 

@@ -1,52 +1,83 @@
-"""Run trackers over labelled sequences in parallel, keeping each finished run for a later resume."""
+"""Run trackers over labelled recordings in parallel, with each recording's targets in one tracker."""
 
 from __future__ import annotations
 
-import hashlib
-import zipfile
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.core.files import WriteError, atomic_path
+from rgbt_tracker_ros.core.files import WriteError
 from rgbt_tracker_ros.core.geometry import Box, iou
 from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.drawing import draw
 from rgbt_tracker_ros.evaluation.contenders import Contender
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
 from rgbt_tracker_ros.evaluation.official import attributes
-from rgbt_tracker_ros.evaluation.outcome import Outcome
+from rgbt_tracker_ros.evaluation.outcome import Outcome, has_identities, score_together
 from rgbt_tracker_ros.evaluation.result_files import write_results
+from rgbt_tracker_ros.evaluation.resume import Run, fingerprint_of
 from rgbt_tracker_ros.evaluation.trace import trace_of, write_csv
 from rgbt_tracker_ros.recordings import LabelledSequence, Labels, Recording
-from rgbt_tracker_ros.recordings.folders import IMAGE_SUFFIXES
 from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE
-from rgbt_tracker_ros.recordings.layouts import BAG_SUFFIXES
-from rgbt_tracker_ros.recordings.replay import MAX_START_GAP, Step, replay, start_on_label
-from rgbt_tracker_ros.recordings.videos import VIDEO_SUFFIXES
+from rgbt_tracker_ros.recordings.mot import write_mot
+from rgbt_tracker_ros.recordings.replay import MAX_START_GAP, Replay, Start, Step, start_on_label
 
 HELD, SLIPPED = 0.4, 0.1  # IoU: a track is lost when it falls from above the first to below the second
-MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | BAG_SUFFIXES | {".zstd"}
 MAX_LOSSES = 3  # pictures for each run
+JPEG_OPTIONS = [cv2.IMWRITE_JPEG_QUALITY, 75]
 
 
 @dataclass(frozen=True)
 class Job:
+    """One tracker on one recording."""
+
     contender: Contender
-    sequence: LabelledSequence
+    targets: Mapping[int, LabelledSequence]  # by id
     benchmark: str
     output: Path
     max_frames: int | None = None
+    separately: bool = False  # each target has a tracker to itself
 
-    def path(self, suffix: str) -> Path:
+    @property
+    def first(self) -> LabelledSequence:
+        return next(iter(self.targets.values()))
+
+    @property
+    def mot_path(self) -> Path:
+        return self.output / self.contender.folder / "mot" / f"{self.first.recording_name}.txt"
+
+    def path(self, target: LabelledSequence, suffix: str) -> Path:
         folder = self.output / ".resume" if suffix == ".npz" else self.output
-        return folder / self.contender.folder / f"{self.sequence.name}{suffix}"
+        return folder / self.contender.folder / f"{target.name}{suffix}"
+
+
+@dataclass
+class _Log:
+    """One target's results so far."""
+
+    labels: Labels
+    start: Start
+    rows: list[tuple[int, float, Result, float]] = field(default_factory=list)
+    losses: dict[int, bytes] = field(default_factory=dict)
+    error: str = ""
+    held: bool = True
+
+    def picture_loss(self, step: Step, target: int) -> None:
+        """Keep a picture wherever the track slips off a target in view."""
+        labels, result = self.labels, step.results[target]
+        row = labels.row_at(step.number, step.stamp)
+        if row is None or not labels.present[row] or len(self.losses) == MAX_LOSSES:
+            return
+        overlap = 0 if result.state == State.LOST else np.nanmax(iou(result.box, labels.boxes[row]))
+        if self.held and overlap < SLIPPED:
+            truth = Box(*labels.boxes[row, 0])
+            picture = draw(*step.output.images, step.results, target, truth=truth, panel=(360, 270))
+            self.losses[step.number] = cv2.imencode(".jpg", picture, JPEG_OPTIONS)[1].tobytes()
+        self.held = overlap >= (SLIPPED if self.held else HELD)
 
 
 def run_all(jobs: Sequence[Job], workers: int) -> dict[str, list[Outcome]]:
@@ -55,7 +86,9 @@ def run_all(jobs: Sequence[Job], workers: int) -> dict[str, list[Outcome]]:
     from joblib.externals.loky import BrokenProcessPool
     from tqdm import tqdm
 
-    for path, count in Counter(job.path(".csv") for job in jobs).items():
+    for path, count in Counter(
+        job.path(target, ".csv") for job in jobs for target in job.targets.values()
+    ).items():
         if count > 1:
             raise ValueError(f"two runs would both write {path}; name each tracker and sequence once")
     for contender in {job.contender.label: job.contender for job in jobs}.values():
@@ -66,8 +99,8 @@ def run_all(jobs: Sequence[Job], workers: int) -> dict[str, list[Outcome]]:
         outcomes = tqdm(
             parallel(delayed(run)(job) for job in jobs), total=len(jobs), unit="run", disable=None
         )
-        for job, outcome in zip(jobs, outcomes, strict=True):
-            runs.setdefault(job.contender.label, []).append(outcome)
+        for job, finished in zip(jobs, outcomes, strict=True):
+            runs.setdefault(job.contender.label, []).extend(finished)
     except BrokenProcessPool as error:
         raise OSError(
             "a worker was killed, perhaps for memory; run again with fewer --jobs to resume"
@@ -75,107 +108,112 @@ def run_all(jobs: Sequence[Job], workers: int) -> dict[str, list[Outcome]]:
     return runs
 
 
-def run(job: Job) -> Outcome:
-    """A failure is returned in the outcome, so that the other runs go on."""
-    outcome = Outcome(job.sequence.name, job.benchmark, attributes(job.sequence, job.benchmark))
+def run(job: Job) -> list[Outcome]:
+    """A failure is returned in its outcome, so that the other runs go on."""
+    outcomes = {
+        n: Outcome(t.name, job.benchmark, attributes(t, job.benchmark)) for n, t in job.targets.items()
+    }
+    recording, logs = None, {}
     try:
-        recording, labels = job.sequence.load()
-        outcome.labels = labels
-        fingerprint = _fingerprint(job, labels)
-        trace, outcome.losses = _resume(job, fingerprint) or _track(job, recording, labels, fingerprint)
-        last = trace["stamp" if labels.stamped else "frame"].max()
-        if len(trace) == job.max_frames:
-            labels = labels[labels.keys <= last + STAMP_TOLERANCE]
-        elif labels.keys[-1] > last + MAX_START_GAP:
-            raise ValueError(
-                f"{labels.source} goes on to {labels.keys[-1]}, but {recording.path} ends at {last}"
-            )
-        outcome.match(trace, labels, recording.path)
+        for target, outcome in outcomes.items():
+            with outcome.noting_errors():
+                recording, labels = job.targets[target].load(recording)
+                outcome.labels = labels
+                start = start_on_label(job.targets[target], recording, labels, job.contender.only)
+                box = start.box.moved(-BENCHMARKS[job.benchmark].origin)
+                logs[target] = _Log(labels, start._replace(box=box))
+        if recording is not None and logs:
+            for target, finished in _resume_or_track(job, recording, logs).items():
+                with outcomes[target].noting_errors():
+                    _match(job, outcomes[target], logs[target].labels, finished)
     except WriteError:  # no fault of the tracker's, and the other runs would meet it too
         raise
-    except (ValueError, OSError) as error:
-        outcome.error = str(error)
     except Exception as error:  # a tracker's own fault, such as running out of GPU memory
-        outcome.error = f"{type(error).__name__}: {error}"
-    return outcome
+        cause = str(error) if isinstance(error, ValueError | OSError) else f"{type(error).__name__}: {error}"
+        for outcome in outcomes.values():
+            outcome.error = outcome.error or cause
+    score_together(job.first.recording_name, list(outcomes.values()))
+    return list(outcomes.values())
 
 
-def _track(
-    job: Job, recording: Recording, labels: Labels, fingerprint: str
-) -> tuple[np.ndarray, dict[int, bytes]]:
-    contender = job.contender
-    origin = BENCHMARKS[job.benchmark].origin
-    start = start_on_label(job.sequence, recording, labels, contender.only)
-    start = start._replace(box=start.box.moved(-origin))
-    steps = replay(recording, contender.create(), contender.pipeline, start, contender.only)
-    losses: dict[int, bytes] = {}
-
-    def rows() -> Iterator[tuple[int, float, Result, float]]:
-        for count, step in enumerate(_picture_losses(steps, labels, losses), 1):
-            result = replace(step.result, box=step.result.box.moved(origin))
-            append(step.number, step.stamp, result)
-            yield step.number, step.stamp, result, step.latency
-            labelled = (step.stamp if labels.stamped else step.number) < labels.keys[-1]
-            # VTUAV's toolkit wants rows for the frames after the last label too.
-            if count == job.max_frames or not (labelled or job.benchmark == "vtuav"):
-                return
-
-    with write_csv(job.path(".csv")) as append:
-        trace = trace_of(rows())
-    if job.benchmark != "own" and not labels.stamped:
-        boxes = np.pad(trace["box"], ((trace["frame"][0] - labels.keys[0], 0), (0, 0)), "edge")
-        write_results(job.output, contender.folder, job.sequence.name, job.benchmark, boxes)
-    pictures = {f"loss{frame}": np.frombuffer(jpeg, np.uint8) for frame, jpeg in losses.items()}
-    with atomic_path(job.path(".npz")) as scratch:  # last, as it marks the run finished
-        np.savez(scratch, fingerprint=fingerprint, trace=trace, **pictures)  # type: ignore[arg-type]
-    return trace, losses
+def _match(job: Job, outcome: Outcome, labels: Labels, finished: Run) -> None:
+    if finished.error:
+        raise ValueError(finished.error)
+    trace, outcome.losses = finished.trace, finished.losses
+    last = trace["stamp" if labels.stamped else "frame"].max()
+    if len(trace) == job.max_frames:
+        labels = labels[labels.keys <= last + STAMP_TOLERANCE]
+    elif labels.keys[-1] > last + MAX_START_GAP:
+        raise ValueError(f"{labels.source} goes on to {labels.keys[-1]}, but {job.first.path} ends at {last}")
+    outcome.match(trace, labels, job.first.path)
 
 
-def _picture_losses(steps: Iterable[Step], labels: Labels, losses: dict[int, bytes]) -> Iterator[Step]:
-    """Pass the steps on, adding a picture to `losses` wherever the track slips off a target in view."""
-    held = True
-    for step in steps:
-        row = labels.row_at(step.number, step.stamp)
-        if row is not None and labels.present[row] and len(losses) < MAX_LOSSES:
-            overlap = (
-                0 if step.result.state == State.LOST else np.nanmax(iou(step.result.box, labels.boxes[row]))
-            )
-            if held and overlap < SLIPPED:
-                picture = draw(
-                    *step.output.images, {1: step.result}, truth=Box(*labels.boxes[row, 0]), panel=(360, 270)
+def _resume_or_track(job: Job, recording: Recording, logs: Mapping[int, _Log]) -> dict[int, Run]:
+    labels = [log.labels for log in logs.values()]
+    options = job.benchmark, job.max_frames, job.separately, job.first.topics, list(logs)
+    fingerprint = fingerprint_of(job.contender, job.first.path, labels, *options)
+    marks = {target: job.path(job.targets[target], ".npz") for target in logs}
+    kept = {target: run for target in logs if (run := Run.load(marks[target], fingerprint))}
+    suffixes = [".csv"] if job.benchmark == "own" else [".csv", ".txt"]
+    files = [job.path(job.targets[n], suffix) for n in kept if not kept[n].error for suffix in suffixes]
+    writes_mot = has_identities(labels)
+    if len(kept) == len(logs) and all(map(Path.exists, files + [job.mot_path] * writes_mot)):
+        return kept
+
+    for together in [{target: log} for target, log in logs.items()] if job.separately else [logs]:
+        _track(job, recording, together)
+    # Files are written only now, so that a worker that is killed leaves no partial ones.
+    runs = {target: Run(trace_of(log.rows), log.losses, log.error) for target, log in logs.items()}
+    for target, log in logs.items():
+        if not log.error:
+            _write_target(job, target, log, runs[target].trace)
+    if writes_mot:
+        _write_together(job.mot_path, logs)
+    for target, finished in runs.items():  # last, as it marks the run finished
+        finished.save(marks[target], fingerprint)
+    return runs
+
+
+def _track(job: Job, recording: Recording, logs: Mapping[int, _Log]) -> None:
+    """Each target is followed from its first label to its last."""
+    contender, origin = job.contender, BENCHMARKS[job.benchmark].origin
+    starts = {target: log.start for target, log in logs.items()}
+    replay = Replay(recording, contender.create(), contender.pipeline, starts, contender.only)
+    try:
+        for step in replay:
+            for target, result in step.results.items():
+                log = logs[target]
+                log.picture_loss(step, target)
+                log.rows.append(
+                    (step.number, step.stamp, replace(result, box=result.box.moved(origin)), step.latency)
                 )
-                losses[step.number] = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 75])[
-                    1
-                ].tobytes()
-            held = overlap >= (SLIPPED if held else HELD)
-        yield step
+                labelled = (step.stamp if log.labels.stamped else step.number) < log.labels.keys[-1]
+                # VTUAV's toolkit wants rows for the frames after the last label too.
+                if len(log.rows) == job.max_frames or not (labelled or job.benchmark == "vtuav"):
+                    replay.stop(target)
+    except ValueError:
+        if len(replay.refusals) < len(logs):
+            raise
+    remedy = " (--separately gives each target a tracker to itself)" * (len(logs) > 1)
+    for target, refusal in replay.refusals.items():
+        logs[target].error = refusal + remedy
 
 
-def _resume(job: Job, fingerprint: str) -> tuple[np.ndarray, dict[int, bytes]] | None:
-    if not job.path(".csv").exists() or (job.benchmark != "own" and not job.path(".txt").exists()):
-        return None
-    with (
-        suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile),
-        np.load(job.path(".npz")) as kept,
-    ):
-        if kept["fingerprint"] == fingerprint:
-            return kept["trace"], {int(k[4:]): kept[k].tobytes() for k in kept.files if k.startswith("loss")}
-    return None
+def _write_target(job: Job, target: int, log: _Log, trace: np.ndarray) -> None:
+    sequence = job.targets[target]
+    with write_csv(job.path(sequence, ".csv")) as append:
+        for number, stamp, result, _ in log.rows:
+            append(number, stamp, {target: result})
+    if job.benchmark != "own" and not log.labels.stamped:
+        boxes = np.pad(trace["box"], ((trace["frame"][0] - log.labels.keys[0], 0), (0, 0)), "edge")
+        write_results(job.output, job.contender.folder, sequence.name, job.benchmark, boxes)
 
 
-def _fingerprint(job: Job, labels: Labels) -> str:
-    """Changes with whatever could change the boxes: settings, the files that they name, data and code."""
-    contender, path = job.contender, job.sequence.path
-    named = [Path(value) for value in contender.settings.values() if isinstance(value, str) and value]
-    media = (file for file in sorted(path.rglob("*")) if file.suffix.lower() in MEDIA_SUFFIXES)
-    files = [file for file in (path, *media, *named) if file.is_file()]
-    inputs = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    facts = contender, job.benchmark, job.max_frames, job.sequence.topics, inputs, _code_digest()
-    return hashlib.sha256(repr(facts).encode() + labels.keys.tobytes() + labels.boxes.tobytes()).hexdigest()
-
-
-@cache
-def _code_digest() -> str:
-    package = Path(__file__).parents[1]
-    files = sorted(file for pattern in ("*.py", "*.safetensors") for file in package.rglob(pattern))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+def _write_together(path: Path, logs: Mapping[int, _Log]) -> None:
+    frames: dict[int, dict[int, Result]] = defaultdict(dict)
+    for target, log in logs.items():
+        for number, _, result, _ in log.rows:
+            frames[number][target] = result
+    with write_mot(path) as append:
+        for number in sorted(frames):
+            append(number, frames[number])

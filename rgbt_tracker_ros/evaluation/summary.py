@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rgbt_tracker_ros.core.files import readable
+from rgbt_tracker_ros.evaluation.identities import Identities
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS, Rules, Score, average, compare, score, zero_score
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 
@@ -45,12 +46,21 @@ def as_text(summary: Figures) -> str:
     trackers = summary["trackers"]
     width = max(len(name) for name in ("tracker", *trackers)) + 2
     timed = any(figures["latency"] for figures in trackers.values())
+    several = any(figures["recordings"] for figures in trackers.values())
     lines = [
         f"{summary['rules']} rules, precision at {summary['precision_radius']} px",
-        f"{'tracker':{width}}sequences  precision  success  F-score" + "  median ms  99th ms" * timed,
+        f"{'tracker':{width}}sequences  precision  success  F-score"
+        + "   IDF1  switches" * several
+        + "  median ms  99th ms" * timed,
     ]
     for name, figures in trackers.items():
         line = "{count:9}  {precision:9.3f}  {success:7.3f}  {f_score:7.3f}".format(**figures)
+        if several:
+            line += (
+                "  {idf1:5.3f}  {identity_switches:8}".format(**figures)
+                if figures["recordings"]
+                else " " * 17
+            )
         timing = (
             "  {median_ms:9.1f}  {p99_ms:7.1f}".format(**figures["latency"]) if figures["latency"] else ""
         )
@@ -83,8 +93,11 @@ def _tracker(outcomes: Sequence[Outcome], rules: Rules) -> Figures:
         attribute: _figures([s for s, o in zip(scores, outcomes, strict=True) if attribute in o.attributes])
         for attribute in sorted({attribute for outcome in outcomes for attribute in outcome.attributes})
     }
+    recordings = dict(outcome.together for outcome in outcomes if outcome.together)
     return {
         **_figures(scores),
+        **_identity_figures(Identities.total(recordings.values()) if recordings else None),
+        "recordings": {name: _identity_figures(each) for name, each in recordings.items()},
         "failed": {outcome.sequence: outcome.error for outcome in outcomes if outcome.error},
         "latency": _latency(outcomes),
         "precision_curve": total.precision_curve.tolist(),
@@ -122,6 +135,10 @@ def _figures(scores: Sequence[Score]) -> Figures:
         "absent_frames": total.absent_frames,
         "false_tracking_frames": total.false_tracking_frames,
     }
+
+
+def _identity_figures(identities: Identities | None) -> Figures:
+    return {"idf1": identities and identities.idf1, "identity_switches": identities and identities.switches}
 
 
 def _latency(outcomes: Sequence[Outcome]) -> Figures | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +12,8 @@ import numpy as np
 from rgbt_tracker_ros.core.files import atomic_path, writing
 from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.recordings.labels import table_boxes
-from rgbt_tracker_ros.recordings.tables import read_table
+from rgbt_tracker_ros.recordings.mot import is_mot, mot_tracks
+from rgbt_tracker_ros.recordings.tables import Table
 
 # A trace is an array of these. What a source does not give is NaN, or -1 for a frame's number.
 ROW = np.dtype(
@@ -27,8 +28,9 @@ ROW = np.dtype(
 )
 CSV_COLUMNS = (
     *("frame", "stamp", "x", "y", "w", "h", "state", "confidence", "visible_weight", "thermal_weight"),
-    *("thermal_x", "thermal_y", "thermal_w", "thermal_h", "reason"),
+    *("thermal_x", "thermal_y", "thermal_w", "thermal_h", "reason", "id"),
 )
+MAX_STAMP_GAP = 0.02  # s by which a frame may come after its label
 
 
 def trace_of(steps: Iterable[tuple[int, float, Result, float]]) -> np.ndarray:
@@ -42,34 +44,67 @@ def trace_of(steps: Iterable[tuple[int, float, Result, float]]) -> np.ndarray:
     return np.array(rows, ROW)
 
 
-def read_trace(path: Path) -> np.ndarray:
-    """From a benchmark's result file, or from the CSV that `track` writes."""
-    table = read_table(path)
+def rows_at(trace: np.ndarray, keys: np.ndarray, stamped: bool) -> tuple[np.ndarray, np.ndarray]:
+    """For each frame number or stamp: the latest row by then, and whether the trace covers it."""
+    column = "stamp" if stamped else "frame"
+    trace = trace[trace[column].argsort(kind="stable")]
+    own, slack = trace[column], 0.0
+    if stamped:
+        slack = min(np.median(np.diff(own)) / 2 if len(own) > 1 else np.inf, MAX_STAMP_GAP)
+    rows = (own.searchsorted(keys + slack, "right") - 1).clip(0)
+    return trace[rows], (keys >= own[0] - slack) & (keys <= own[-1] + slack)
+
+
+def lost_trace(frames: np.ndarray) -> np.ndarray:
+    """Rows that offer no box."""
+    trace = np.empty(len(frames), ROW)
+    trace[:] = (-1, np.nan, np.nan, State.LOST, np.nan, np.nan)
+    trace["frame"] = frames
+    return trace
+
+
+def table_traces(path: Path, table: Table) -> dict[int, np.ndarray]:
+    """Each track in a benchmark's result file, a MOTChallenge file, or the CSV that `track` writes."""
+    if is_mot(table):
+        return {track: _mot_trace(rows) for track, rows in mot_tracks(path, table).items()}
     trace = np.zeros(len(table.values), ROW)
     trace["box"] = table_boxes(path, table)
     for name, default in (("frame", -1), ("stamp", np.nan), ("state", State.TRACKING)):
-        if table.has(name) and not np.isfinite(table[name]).all():
-            raise ValueError(f"{path}, line {table.lines[np.isfinite(table[name]).argmin()]} has no {name}")
+        if table.has(name):
+            table.refuse(path, {f"has no {name}": ~np.isfinite(table[name][:, 0])})
         trace[name] = table[name][:, 0] if table.has(name) else default
     trace["visible_weight"] = trace["latency"] = np.nan
+    key = next((name for name in ("frame", "stamp") if table.has(name)), None)
+    if key is None or not table.has("id"):
+        return {1: trace}
+    ids = table["id"][:, 0]
+    if len(np.unique(ids)) == len(np.unique(trace[key])) == len(trace):  # they only number the rows
+        return {1: trace}
+    return {int(track): trace[ids == track] for track in np.unique(ids)}
+
+
+def _mot_trace(rows: np.ndarray) -> np.ndarray:
+    frames = rows[:, 0].astype(int)
+    trace = lost_trace(np.arange(frames[0], frames[-1] + 1))
+    trace["box"][frames - frames[0]], trace["state"][frames - frames[0]] = rows[:, 2:6], State.TRACKING
     return trace
 
 
 @contextmanager
-def write_csv(path: Path) -> Iterator[Callable[[int, float, Result], None]]:
-    """Gives a function that appends a frame's row. It holds no timing, so two runs write the same file."""
+def write_csv(path: Path) -> Iterator[Callable[[int, float, Mapping[int, Result]], None]]:
+    """Gives a function that appends a frame's rows. They hold no timing, so two runs write the same file."""
 
-    def append(number: int, stamp: float, result: Result) -> None:
-        shares = (f"{v:.3f}" for v in (result.confidence, result.weights.visible, result.weights.thermal))
-        box, thermal_box = (
-            [f"{v:.2f}" for v in b] if b else [""] * 4 for b in (result.box, result.thermal_box)
-        )
+    def append(number: int, stamp: float, results: Mapping[int, Result]) -> None:
         with writing(path):
-            writer.writerow(
-                [number, f"{stamp:.6f}", *box, result.state.name, *shares, *thermal_box, result.reason]
-            )
+            writer.writerows([number, f"{stamp:.6f}", *_cells(result), n] for n, result in results.items())
 
     with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(CSV_COLUMNS)
         yield append
+
+
+def _cells(result: Result) -> list[str]:
+    shares = (f"{v:.3f}" for v in (result.confidence, result.weights.visible, result.weights.thermal))
+    box, thermal_box = ([f"{v:.2f}" for v in b] if b else [""] * 4 for b in (result.box, result.thermal_box))
+    return [*box, result.state.name, *shares, *thermal_box, result.reason]

@@ -21,7 +21,6 @@ from rgbt_tracker_ros.messages import Messages
 from rgbt_tracker_ros.recordings.bag_types import message_class, ros2_types
 from rgbt_tracker_ros.recordings.labels import Labels
 from rgbt_tracker_ros.recordings.recording import Images
-from rgbt_tracker_ros.recordings.replay import Step
 
 FIRST_STAMP = SECOND  # of a recording that starts at 0, which in ROS means "no stamp"
 
@@ -77,13 +76,3 @@ def write_frames(write: Write, frames: Iterable[Images], labels: Labels | None =
         if labels and headers and (row := labels.row_at(number, stamp)) is not None:
             label = Result(Box(*labels.boxes[row, 0]), State.TRACKING, 1.0, Weights(0, 0))
             write("/labels", messages.detections(headers[0], {1: label} if labels.present[row] else {}), time)
-
-
-def write_outputs(write: Write, step: Step) -> None:
-    """What a node publishes for this frame, stamped like the image."""
-    pair, result, track = step.output.pair, step.result, step.output.id
-    source = getattr(pair.lead.message, "header", None)
-    header = messages.header(pair.lead.stamp, source.frame_id if source else "")
-    write("/rgbt_tracker/target", messages.target(header, track, result), pair.lead.arrival)
-    write("/rgbt_tracker/fusion_weights", messages.fusion_weights(header, result.weights), pair.lead.arrival)
-    write("/rgbt_tracker/detections", messages.detections(header, {track: result}), pair.lead.arrival)

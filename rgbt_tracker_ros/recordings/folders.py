@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -26,7 +27,6 @@ class ImageFolders:
     path: Path
     visible: list[Path]  # empty for an absent camera
     thermal: list[Path]
-    rate: float = DEFAULT_RATE
 
     def __post_init__(self) -> None:
         if not self.visible and not self.thermal:
@@ -40,6 +40,15 @@ class ImageFolders:
     @property
     def cameras(self) -> tuple[bool, bool]:
         return bool(self.visible), bool(self.thermal)
+
+    @cached_property
+    def rate(self) -> float:
+        """MOTChallenge states it in a file beside the images."""
+        info = self.path / "seqinfo.ini"
+        stated = re.search(
+            rb"(?im)^frameRate *= *([1-9]\d*\.?\d*)", info.read_bytes() if info.is_file() else b""
+        )
+        return float(stated[1]) if stated else DEFAULT_RATE
 
     def __len__(self) -> int:
         return len(self.visible or self.thermal)

@@ -26,6 +26,7 @@ class Labels:
     stamped: bool = False
     by_position: bool = False  # the file has no frame column, so it must have a row for every frame
     unit: str = PIXELS  # or PERCENT or FRACTION of the image's sides; empty if it is either pixels or percent
+    exhaustive: bool = False  # the source has every target on every frame, as MOTChallenge's does
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -47,7 +48,7 @@ class Labels:
         return row if row < len(self.keys) and self.keys[row] <= key + slack else None
 
     def __getitem__(self, rows: np.ndarray | slice) -> Labels:
-        return Labels(self.source, self.keys[rows], self.boxes[rows], self.stamped, unit=self.unit)
+        return replace(self, keys=self.keys[rows], boxes=self.boxes[rows], by_position=False)
 
     def in_pixels(self, size: tuple[int, int]) -> Labels:
         """For an image of this width and height."""
@@ -96,9 +97,7 @@ def read_labels(files: Sequence[Path], corners: bool = False, step: int = 1, pre
         faults["needs a whole frame number, from 0"] = (keys != keys.round()) | (keys < 0) | (keys > 1e9)
     elif 1e11 < keys.min() < 1e20:  # no clock has that many seconds: these are milli-, micro- or nanoseconds
         keys = keys / 1000 ** np.ceil(np.log10(keys.min() / 1e11) / 3)
-    for fault, rows in faults.items():
-        if rows.any():
-            raise ValueError(f"{files[0]}, line {table.lines[rows.argmax()]} {fault}")
+    table.refuse(files[0], faults)
     return Labels(
         files[0],
         keys[order].astype(int if key == "frame" else float),

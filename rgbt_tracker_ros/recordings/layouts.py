@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from rgbt_tracker_ros.recordings.bag_reader import BagReader
 
 BAG_SUFFIXES = {".bag", ".active", ".db3", ".mcap", ".zst", ".zstd"}
-VISIBLE_NAMES = ("visible", "v", "rgb", "img", "color", "colour")
+VISIBLE_NAMES = ("visible", "v", "rgb", "img", "img1", "color", "colour")
 THERMAL_NAMES = ("infrared", "thermal", "i", "ir")
 EXPECTED = "a bag, or a folder with visible/ and infrared/ images or with visible.mp4 and infrared.mp4"
 

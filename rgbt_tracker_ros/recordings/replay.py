@@ -6,7 +6,7 @@ import dataclasses
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.pairing import Pair
 from rgbt_tracker_ros.cameras.stream import SECOND
+from rgbt_tracker_ros.core.faults import Fault, Problem
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result
 from rgbt_tracker_ros.pipeline import Output, Pipeline, PipelineSettings
@@ -42,9 +43,14 @@ class Start(NamedTuple):
 class Step(NamedTuple):
     number: int
     stamp: float  # seconds
-    result: Result
-    latency: float  # seconds from the pair to its result
+    results: dict[int, Result]  # under the ids of their starts, the oldest first
+    latency: float  # seconds from the pair to its results
     output: Output
+
+    @property
+    def primary(self) -> int:
+        """The oldest target's id, or 0 while there is none."""
+        return next(iter(self.results), 0)
 
 
 def start_on_label(
@@ -61,63 +67,121 @@ def start_on_label(
     return Start(sequence.first_box(labels, camera), labels.first[0], labels.stamped, camera, labels.source)
 
 
-def replay(
-    recording: Recording, tracker: Tracker, settings: PipelineSettings, start: Start, only: str | None = None
-) -> Iterator[Step]:
-    """A step for every frame from the start on. With `only`, the tracker sees that camera alone."""
-    if only and start.camera not in {None, only}:
-        raise ValueError(f"the box is in the {start.camera} image, but the tracker sees only the {only} one")
-    camera = CAMERAS.index(only or start.camera or CAMERAS[recording.cameras.index(True)])
-    if not recording.cameras[camera]:
-        raise ValueError(f"{recording.path} has no {CAMERAS[camera]} camera")
-    # No box comes late, so no frames need keeping.
-    settings = dataclasses.replace(settings, buffer_time=0.0)
-    topics = getattr(recording, "topics", None)
-    pipeline = Pipeline(tracker, settings, topics) if topics else Pipeline(tracker, settings)
-    tracker.warm_up()
-    started, advised = False, set[str]()
-    previous = -1
-    for number, pair in _pairs(recording, pipeline, 0 if start.stamped else int(start.at)):
-        stamp, arrival = pair.lead.stamp / SECOND, pair.lead.arrival
-        if not started:
+class Replay:
+    """Gives a step for every frame from the first start on. With `only`, the tracker sees that camera alone.
+
+    A target that cannot start is listed in `refusals`, and the others go on. If none can, that is raised.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        tracker: Tracker,
+        settings: PipelineSettings,
+        starts: Mapping[int, Start],
+        only: str | None = None,
+    ) -> None:
+        self.refusals: dict[int, str] = {}
+        self._recording, self._tracker, self._only = recording, tracker, only
+        self._waiting = {target: self._with_camera(start) for target, start in starts.items()}
+        self._ids: dict[int, int] = {}  # the pipeline's, for each target that is followed
+        # No box comes late, so no frames need keeping.
+        settings = dataclasses.replace(settings, buffer_time=0.0)
+        topics = getattr(recording, "topics", None)
+        self._pipeline = Pipeline(tracker, settings, topics) if topics else Pipeline(tracker, settings)
+        # A camera that was never recorded, or that comes from files, cannot fall silent.
+        live = isinstance(recording, MessageRecording)
+        self._advised = {
+            Fault(Problem.SILENT, name)
+            for name, has in zip(CAMERAS, recording.cameras, strict=True)
+            if not (has and live)
+        }
+
+    def stop(self, target: int) -> None:
+        """End this target's track. The replay ends with the last one."""
+        self._pipeline.roster.remove(self._ids.pop(target))
+
+    def __iter__(self) -> Iterator[Step]:
+        self._tracker.warm_up()
+        first = min(0 if start.stamped else int(start.at) for start in self._waiting.values())
+        begun, previous = False, -1
+        for number, pair in _pairs(self._recording, self._pipeline, first):
+            new, previous = number != previous, number
+            if new:
+                self._start_due(number, pair)
+            if (begun or self._ids) and (new or self._only != "visible"):
+                step = self._process(number, pair)
+                begun = begun or bool(step.results)
+                if begun and new:
+                    yield step
+            if not (self._waiting or self._ids):
+                break
+        for target, start in self._waiting.items():
+            where = f"the stamp {start.at:.3f} s" if start.stamped else f"frame {start.at}"
+            self.refusals[target] = (
+                f"{self._recording.path} ends before {where}, where {start.source} starts; "
+                f"it has {len(self._recording)} frames"
+            )
+        if not begun:
+            raise ValueError(next(iter(self.refusals.values())))
+
+    def _with_camera(self, start: Start) -> Start:
+        only, recording = self._only, self._recording
+        if only and start.camera not in {None, only}:
+            raise ValueError(
+                f"the box is in the {start.camera} image, but the tracker sees only the {only} one"
+            )
+        camera = only or start.camera or CAMERAS[recording.cameras.index(True)]
+        if not recording.cameras[CAMERAS.index(camera)]:
+            raise ValueError(f"{recording.path} has no {camera} camera")
+        return start._replace(camera=camera)
+
+    def _start_due(self, number: int, pair: Pair) -> None:
+        stamp = pair.lead.stamp / SECOND
+        for target, start in list(self._waiting.items()):
             early = stamp < start.at - STAMP_TOLERANCE if start.stamped else number < start.at
-            if early or pair.shots[camera] is None:
+            if early or pair.shots[CAMERAS.index(start.camera)] is None:
                 continue
+            del self._waiting[target]
             if start.stamped and stamp > start.at + MAX_START_GAP:
-                raise ValueError(
-                    f"{recording.path} has no frame near {start.at:.3f} s, where {start.source} starts; "
-                    f"the next is at {stamp:.3f} s"
+                self.refusals[target] = (
+                    f"{self._recording.path} has no frame near {start.at:.3f} s, where {start.source} "
+                    f"starts; the next is at {stamp:.3f} s"
                 )
-            pipeline.start_when_ready(start.box, CAMERAS[camera])
-            started = True
-        if only:
-            if pair.shots[camera] is None and number == previous:
                 continue
-            shots = (pair.shots[0], None) if camera == 0 else (None, pair.shots[1])
+            try:
+                self._ids[target] = self._pipeline.add_when_ready(start.box, start.camera)
+            except ValueError as error:
+                self.refusals[target] = str(error)
+
+    def _process(self, number: int, pair: Pair) -> Step:
+        stamp, arrival = pair.lead.stamp / SECOND, pair.lead.arrival
+        if self._only:
+            shots = (pair.shots[0], None) if self._only == "visible" else (None, pair.shots[1])
             pair = dataclasses.replace(pair, shots=shots)
         began = time.perf_counter()
-        output = pipeline.process(pair)
+        output = self._pipeline.process(pair)
         latency = time.perf_counter() - began
+        for target, own_id in list(self._ids.items()):
+            if own_id not in output.results:
+                self.refusals[target] = (
+                    f"{self._recording.path}, frame {number}: the box could not start a track: "
+                    f"{output.refusals[own_id]}"
+                )
+                self.stop(target)
         undecoded = any(shot and image is None for shot, image in zip(pair.shots, output.images, strict=True))
-        if not only and (undecoded or number % ADVICE_EVERY == ADVICE_EVERY - 1):
-            advised.update(tracker.advice)  # which the tracker logs itself
-            _log_advice(
-                recording,
-                {str(f): text for f, text in pipeline.status(arrival).advice.items()},
-                advised,
-                number,
-            )
-        if output.result is None:
-            raise ValueError(f"{recording.path}, frame {number}: {pipeline.roster.start_error}")
-        if number != previous:
-            yield Step(number, stamp, output.result, latency, output)
-        previous = number
-    if not started:
-        where = f"the stamp {start.at:.3f} s" if start.stamped else f"frame {start.at}"
-        raise ValueError(
-            f"{recording.path} ends before {where}, where {start.source} starts; "
-            f"it has {len(recording)} frames"
-        )
+        if not self._only and (undecoded or number % ADVICE_EVERY == ADVICE_EVERY - 1):
+            self._log_advice(number, arrival)
+        results = {target: output.results[own_id] for target, own_id in self._ids.items()}
+        return Step(number, stamp, results, latency, output)
+
+    def _log_advice(self, number: int, now: int) -> None:
+        """Each fault once."""
+        self._advised.update(self._tracker.faults)  # which the tracker logs itself
+        advice = self._pipeline.status(now).advice
+        for fault in sorted(advice.keys() - self._advised, key=str):
+            log.warning("%s, frame %d: %s", self._recording.path, number, advice[fault])
+        self._advised.update(advice)
 
 
 def _pairs(recording: Recording, pipeline: Pipeline, first: int) -> Iterator[tuple[int, Pair]]:
@@ -148,14 +212,3 @@ def _read_ahead(items: Iterator[T]) -> Iterator[T]:
         while (item := coming.popleft().result()) is not None:
             coming.append(reader.submit(next, items, None))
             yield item
-
-
-def _log_advice(recording: Recording, advice: dict[str, str], advised: set[str], number: int) -> None:
-    """Each fault once. A camera that was never recorded, or that comes from files, cannot fall silent."""
-    live = isinstance(recording, MessageRecording)
-    advised |= {
-        f"{name} silent" for name, has in zip(CAMERAS, recording.cameras, strict=True) if not (has and live)
-    }
-    for key in sorted(advice.keys() - advised):
-        log.warning("%s, frame %d: %s", recording.path, number, advice[key])
-    advised.update(advice)

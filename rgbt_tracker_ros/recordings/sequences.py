@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from rgbt_tracker_ros.recordings.layouts import (
     open_bag,
     open_recording,
 )
+from rgbt_tracker_ros.recordings.mot import is_mot, read_any_table, read_mot_labels
 from rgbt_tracker_ros.recordings.recording import Recording
 from rgbt_tracker_ros.recordings.tables import PIXELS
 
@@ -45,6 +47,7 @@ LABEL_FILES = (
     LabelFiles("rgbt210", ("init.txt",)),
 )
 OTB, OWN = LabelFiles("otb", ()), LabelFiles("own", ())
+MOT_FILES = ("gt/gt.txt", "gt.txt")
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,16 @@ class LabelledSequence:
     kind: LabelFiles = OWN
     label_topic: str | None = None
     topics: tuple[str | None, str | None] = (None, None)  # of a bag's cameras, where they must be named
+    mot_id: int | None = None  # of the target, in a MOTChallenge file
+
+    @property
+    def recording_name(self) -> str:
+        return _name_of(self.path)
 
     def read_labels(self) -> Labels:
         """In pixels; though without pictures, their `unit` may leave a doubt."""
+        if self.mot_id is not None:
+            return read_mot_labels(self.label_files[0])[self.mot_id]
         if self.label_files:
             prefer = "frame" if any(camera_sources(self.path)) else "stamp"
             return self._in_pixels(read_labels(self.label_files, self.kind.corners, self.kind.step, prefer))
@@ -69,9 +79,11 @@ class LabelledSequence:
 
         return read_bag_labels(open_bag(self.path), self.label_topic)
 
-    def load(self) -> tuple[Recording, Labels]:
-        """The frames and the labels, checked against each other."""
-        recording, labels = open_recording(self.path, topics=self.topics), self.read_labels()
+    def load(self, recording: Recording | None = None) -> tuple[Recording, Labels]:
+        """The frames, unless they are open already, and the labels, checked against each other."""
+        if recording is None:
+            recording = open_recording(self.path, topics=self.topics)
+        labels = self.read_labels()
         if labels.stamped:
             return recording, labels
         frames, rows = len(recording), len(labels.keys)
@@ -128,12 +140,25 @@ def find_sequences(*paths: str | os.PathLike[str]) -> list[LabelledSequence]:
     return sequences
 
 
-def of_label_file(file: Path) -> LabelledSequence:
-    """Labels by themselves. A benchmark's file name says how to read its rows."""
+def of_label_file(file: Path, recording: Path | None = None) -> list[LabelledSequence]:
+    """The targets in a file. Without a recording, a benchmark's file name says how to read its rows."""
     if not file.is_file():
         raise ValueError(f"the label file {file} does not exist")
+    with suppress(ValueError):  # it is raised again when the labels are read
+        if file.suffix.lower() == ".zip" or is_mot(read_any_table(file)):
+            return _mot_targets(recording or file, file)
+    if recording:
+        return [LabelledSequence(recording.stem or "recording", recording, (file,))]
     kind = next((kind for kind in LABEL_FILES if file.name.lower() in kind.names), OWN)
-    return LabelledSequence(file.stem, file, (file,), kind)
+    return [LabelledSequence(file.stem, file, (file,), kind)]
+
+
+def by_recording(sequences: Iterable[LabelledSequence]) -> list[list[LabelledSequence]]:
+    """The targets that are followed together. A benchmark's rules follow each by itself."""
+    groups: dict[object, list[LabelledSequence]] = {}
+    for sequence in sequences:
+        groups.setdefault(sequence.path if sequence.kind == OWN else sequence, []).append(sequence)
+    return list(groups.values())
 
 
 def files_of(path: Path) -> Iterator[Path]:
@@ -149,7 +174,7 @@ def _recordings(path: Path, depth: int) -> Iterator[Path]:
     # Labels without pictures count too: they can score result files, and a loss of pictures is reported.
     entries = entries_of(path)
     labelled = any(name in entries for kind in LABEL_FILES for name in kind.names) or _otb_files(path)
-    if labelled or is_bag(path) or any(camera_sources(path)):
+    if labelled or _mot_file(path) or is_bag(path) or any(camera_sources(path)):
         yield path
     elif depth:
         for entry in entries.values():
@@ -157,7 +182,7 @@ def _recordings(path: Path, depth: int) -> Iterator[Path]:
 
 
 def _targets(path: Path) -> list[LabelledSequence]:
-    name, entries = path.stem if path.is_file() else path.absolute().name, entries_of(path)
+    name, entries = _name_of(path), entries_of(path)
     for kind in LABEL_FILES:
         if files := tuple(entries[file] for file in kind.names if file in entries):
             return [LabelledSequence(name, path, files, kind)]
@@ -173,7 +198,25 @@ def _targets(path: Path) -> list[LabelledSequence]:
     targets = [
         LabelledSequence(n, path, (f,)) for n, f in (*inside.items(), *beside.items()) if _is_label_table(f)
     ]
+    if not targets and (mot := _mot_file(path)):
+        return _mot_targets(path, mot)
     return targets or [LabelledSequence(name, path, ())]
+
+
+def _name_of(path: Path) -> str:
+    return path.stem if path.is_file() else path.absolute().name
+
+
+def _mot_file(folder: Path) -> Path | None:
+    return next((folder / name for name in MOT_FILES if (folder / name).is_file()), None)
+
+
+def _mot_targets(path: Path, file: Path) -> list[LabelledSequence]:
+    try:
+        ids = list(read_mot_labels(file))
+    except (ValueError, OSError):  # it is raised again when the labels are read
+        return [LabelledSequence(_name_of(path), path, (file,), mot_id=0)]
+    return [LabelledSequence(f"{_name_of(path)}.{n}", path, (file,), mot_id=n) for n in ids]
 
 
 def _otb_files(path: Path) -> list[Path]:
@@ -187,3 +230,10 @@ def _is_label_table(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return file.read(len(TRACKER_OUTPUT)) != TRACKER_OUTPUT
+
+
+def by_id(targets: Iterable[LabelledSequence]) -> dict[int, LabelledSequence]:
+    """One recording's targets, under their MOTChallenge ids or else counted from 1."""
+    numbered = list(enumerate(targets, 1))
+    own_ids = all(target.mot_id for _, target in numbered)  # in messages, 0 means no target
+    return {(own_ids and target.mot_id) or number: target for number, target in numbered}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import math
 import re
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,8 +33,9 @@ COLUMNS = {
     "cx": "centerx centrex xcenter xcentre",
     "cy": "centery centrey ycenter ycentre",
     **dict.fromkeys(("x3", "y3", "x4", "y4", "state"), ""),
+    "id": "trackid targetid",
 }
-NOT_BOX = {"frame", "stamp", "state"}
+NOT_BOX = {"frame", "stamp", "state", "id"}
 PIXELS, PERCENT, FRACTION = "px", "%", "fraction"
 UNITS = {PIXELS: "px|pixels?", PERCENT: "%|pct|percent(?:age)?", FRACTION: "fraction|norm(?:ali[sz]ed)?"}
 UNIT = re.compile(rf"%|(?<![a-z])(?:{'|'.join(UNITS.values())})(?![a-z])")
@@ -54,12 +56,23 @@ class Table:
     def has(self, names: str) -> bool:
         return set(names.split()) <= set(self.names)
 
+    def refuse(self, path: Path, faults: dict[str, np.ndarray]) -> None:
+        """Raise for the first fault that some row has."""
+        for fault, rows in faults.items():
+            if rows.any():
+                raise ValueError(f"{path}, line {self.lines[rows.argmax()]} {fault}")
+
 
 def read_table(path: Path) -> Table:
+    with path.open("rb") as file:
+        return parse_table(file.read(MAX_BYTES + 1), path)
+
+
+def parse_table(content: bytes, path: Path) -> Table:
     """Skips titles, comments and blank rows. Under a header, columns that we do not know are ignored."""
-    if path.stat().st_size > MAX_BYTES:
+    if len(content) > MAX_BYTES:
         raise ValueError(f"{path} is larger than {MAX_BYTES // 2**20} MB, too large for a file of boxes")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = content.decode("utf-8-sig", errors="replace")
     if "\0" in text:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8")
     header: dict[str, int] = {}
@@ -67,7 +80,7 @@ def read_table(path: Path) -> Table:
     unit, separators = "", SEPARATORS
     rows: list[list[float]] = []
     lines = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         try:
             cells, separator = _split(line, separators)
             if not any(cells) or (rows and COMMENT.match(cells[0])):
@@ -83,7 +96,7 @@ def read_table(path: Path) -> Table:
                 cells += [""] * (max(header.values()) + 1 - len(cells))
                 if "%" in line and _unit(cells, header):
                     unit, cells = PERCENT, [cell.rstrip(" %") for cell in cells]
-                rows.append([(_state if n == "state" else _number)(cells[i]) for n, i in header.items()])
+                rows.append([READERS.get(name, _number)(cells[column]) for name, column in header.items()])
             else:
                 rows.append(list(map(_number, filter(None, cells))))
             lines.append(number)
@@ -125,7 +138,7 @@ def _header(cells: list[str]) -> dict[str, int]:
     header = {name: column for column, name in enumerate(names) if name in COLUMNS}
     if len(header.keys() - NOT_BOX) < 3:
         return {}
-    if twice := [name for name in header if names.count(name) > 1]:
+    if twice := [name for name in header if names.count(name) > 1 and name != "id"]:
         raise ValueError(f"two columns mean {twice[0]!r}; rename one")
     return header
 
@@ -165,3 +178,11 @@ def _number(cell: str) -> float:
 
 def _state(cell: str) -> float:
     return STATES.get(cell.lower(), State.TRACKING)
+
+
+def _identity(cell: str) -> float:
+    """A name serves as well as a number."""
+    return float(cell) if re.fullmatch(r"\d{1,15}(\.0*)?", cell) else zlib.crc32(cell.encode())
+
+
+READERS = {"state": _state, "id": _identity}

@@ -40,10 +40,18 @@ def _ebml_number(file: BinaryIO) -> bytes:
 
 
 def _riff_end(file: BinaryIO) -> int:
-    """An AVI that was never closed has a placeholder for its size, which is larger than the file."""
-    end = 0
-    while (header := file.read(8)).startswith(b"RIFF"):
-        end = file.seek(int.from_bytes(header[4:], "little"), 1)
+    """An AVI that was piped or never closed has placeholders for its lists' sizes, so they are entered."""
+    end, closed = 0, True
+    while len(header := file.read(8)) == 8 and header[:4].replace(b" ", b"").isalnum():
+        size = int.from_bytes(header[4:], "little")
+        if header[:4] in (b"RIFF", b"LIST") and size in (0, 2**32 - 1):
+            closed = False
+            file.seek(4, 1)
+        elif header[:4] == b"RIFF" or not closed:
+            end = file.seek(size, 1)
+            file.seek(size % 2, 1)
+        else:
+            break
     return end
 
 

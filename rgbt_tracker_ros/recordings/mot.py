@@ -1,0 +1,111 @@
+"""MOTChallenge files: rows of frame (from 1), id, x, y, w, h and more. CVAT keeps them in a zip archive."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from rgbt_tracker_ros.core.files import atomic_path
+from rgbt_tracker_ros.core.result import Result, State
+from rgbt_tracker_ros.recordings.labels import Labels
+from rgbt_tracker_ros.recordings.tables import MAX_BYTES, Table, parse_table, read_table
+
+ROWS_FILE, CLASSES_FILE, CLASS_NAME = "gt/gt.txt", "gt/labels.txt", "target"
+MOT_COLUMNS = {6, 7, 9, 10}  # eight are a box's corners
+MAX_FRAME = 10**7
+
+
+def read_any_table(path: Path) -> Table:
+    """A text file's, or the one in CVAT's archive."""
+    if path.suffix.lower() != ".zip":
+        return read_table(path)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if name.rpartition("/")[2] == "gt.txt"]
+            if len(names) != 1:
+                raise ValueError(f"{path} must hold one {ROWS_FILE}, as CVAT's MOT 1.1 export of a task does")
+            with archive.open(names[0]) as file:
+                return parse_table(file.read(MAX_BYTES + 1), path)
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+        raise ValueError(f"{path} is not a zip archive that can be read: {error}") from None
+
+
+def is_mot(table: Table) -> bool:
+    return not table.names and table.values.shape[1] in MOT_COLUMNS
+
+
+def mot_tracks(path: Path, table: Table) -> dict[int, np.ndarray]:
+    """Each id's rows in the order of time, with the frames counted from 0."""
+    if not is_mot(table):
+        raise ValueError(f"{path} is not a MOTChallenge file, whose rows start with frame,id,x,y,w,h")
+    values = table.values
+    frames, ids = values[:, 0], values[:, 1]
+    order = np.lexsort((frames, ids))
+    repeated = np.zeros(len(values), bool)
+    repeated[order[1:]] = (values[order[1:], :2] == values[order[:-1], :2]).all(1)
+    faults = {
+        "needs six numbers: frame,id,x,y,w,h": ~np.isfinite(values[:, :6]).all(1),
+        "needs a whole frame number, from 1": (frames != frames.round())
+        | (frames < 1)
+        | (frames > MAX_FRAME),
+        "needs a track's id, which a file of detections lacks": (ids != ids.round()) | (ids < 0),
+        "repeats an id within a frame": repeated,
+    }
+    table.refuse(path, faults)
+    values = values[order]
+    values[:, 0] -= 1
+    ids, starts = np.unique(values[:, 1], return_index=True)
+    return dict(zip(map(int, ids), np.split(values, starts[1:]), strict=True))
+
+
+def read_mot_labels(path: Path) -> dict[int, Labels]:
+    """Each target from its first frame to its last. It is absent where it has no row, or an ignored one."""
+    status = path.stat()
+    return _read_labels(path, path.resolve(), status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=1)  # every target of a recording asks for the same file
+def _read_labels(path: Path, *version: object) -> dict[int, Labels]:
+    labels = {}
+    for target, rows in mot_tracks(path, read_any_table(path)).items():
+        rows = rows[rows[:, 6] != 0] if rows.shape[1] > 6 else rows
+        if len(rows):
+            frames = rows[:, 0].astype(int)
+            boxes = np.full((frames[-1] - frames[0] + 1, 1, 4), np.nan)
+            boxes[frames - frames[0], 0] = rows[:, 2:6]
+            labels[target] = Labels(path, np.arange(frames[0], frames[-1] + 1), boxes, exhaustive=True)
+    if not labels:
+        raise ValueError(f"every row of {path} is marked as ignored, by a 0 in its seventh column")
+    return labels
+
+
+@contextmanager
+def write_mot(path: Path) -> Iterator[Callable[[int, Mapping[int, Result]], None]]:
+    """Gives a function that appends a frame's results. A lost target has no row."""
+    if path.suffix.lower() not in {".txt", ".csv", ".zip"}:
+        raise ValueError(
+            f"cannot write the MOTChallenge file {path}: end its name with .txt, or .zip for CVAT"
+        )
+    lines: list[str] = []
+
+    def append(number: int, results: Mapping[int, Result]) -> None:
+        for target, result in results.items():
+            if result.state != State.LOST:
+                box = ",".join(f"{value:.2f}" for value in result.box)
+                # Not ignored, the first class, and the visibility, whose 0 CVAT shows as occluded.
+                lines.append(f"{number + 1},{target},{box},1,1,{int(result.state == State.TRACKING)}\n")
+
+    with atomic_path(path) as scratch:
+        yield append
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+                archive.writestr(ROWS_FILE, "".join(lines))
+                archive.writestr(CLASSES_FILE, f"{CLASS_NAME}\n")
+        else:
+            scratch.write_text("".join(lines), encoding="utf-8")
