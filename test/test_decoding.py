@@ -3,6 +3,7 @@ import struct
 import sys
 from types import SimpleNamespace
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from scenes import Scene
 
 from rgbt_tracker_ros.cameras.decoding import decode
+from rgbt_tracker_ros.cameras.video_frames import frame_to_array
 
 COLOUR = (40, 120, 200)
 BGR = np.full((24, 34, 3), COLOUR, np.uint8)
@@ -149,6 +151,13 @@ def test_a_stacked_frame_that_was_converted_gives_its_picture():
         image = decode(message)
         assert image.shape[:2] == picture.shape
         assert np.corrcoef(np.atleast_3d(image)[..., 0].ravel(), picture.ravel())[0, 1] > 0.95
+
+
+def test_a_video_of_stacked_frames_gives_the_same_halves():
+    frame, picture, temperatures = stacked()
+    video_frame = av.VideoFrame.from_ndarray(frame, format="yuyv422")
+    assert np.array_equal(frame_to_array(video_frame), temperatures)
+    assert frame_to_array(video_frame.reformat(format="yuv420p")).shape == (*picture.shape, 3)
 
 
 def test_an_upright_camera_of_the_same_shape_is_left_whole():

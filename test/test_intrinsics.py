@@ -3,9 +3,12 @@
 import cv2
 import numpy as np
 import pytest
+from recorded import command, read_boxes
+from scenes import Scene
 
 from rgbt_tracker_ros.cameras.intrinsics import IntrinsicsSettings
 from rgbt_tracker_ros.recordings.bag_types import CAMERA_INFO, message_class
+from rgbt_tracker_ros.recordings.bag_writer import messages, write_bag
 
 K = np.array([[500.0, 0, 310], [0, 490, 250], [0, 0, 1]])
 D = np.array([-0.3, 0.08, 0.001, 0, 0])
@@ -60,3 +63,17 @@ def test_the_setting_covers_a_name_that_does_not_tell():
 def test_a_driver_that_fills_in_k_alone_still_gives_rays():
     ray = ray_at((410.5, 250.5), (640, 480), "/a/image_rect", info(p=np.zeros(12), r=np.zeros(9)))
     assert np.allclose(ray, (0.2, 0))
+
+
+def test_a_bags_rectified_topic_maps_a_thermal_box_by_p_in_the_dark(tmp_path):
+    pinhole = info(k=P[:, :3].ravel(), d=np.zeros(5))
+    with write_bag(tmp_path / "bag") as write:
+        for time in (10**9, 10**9 + 33_000_000):
+            visible, thermal = Scene().render((100, 200, 40, 60))
+            write("/rgb/image_rect", messages.image(messages.header(time), 0 * visible), time)
+            write("/lwir/image_raw", messages.image(messages.header(time), thermal), time)
+            write("/rgb/camera_info", info(), time + 1)
+            write("/lwir/camera_info", pinhole, time + 1)
+    options = "--box", "100,200,40,60", "--box-camera", "thermal", "--output", tmp_path / "out.csv"
+    assert command("track", tmp_path / "bag", *options) == 0
+    assert np.allclose(read_boxes(tmp_path / "out.csv"), (100, 200, 40, 60), atol=2)

@@ -7,12 +7,23 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.stacked import temperature_half, unstacked
+
 if TYPE_CHECKING:
     from av import VideoFrame
 
 
 def frame_to_array(frame: VideoFrame) -> np.ndarray:
-    """Grey or BGR; 16 bits where the frame has more than 8. Grey values are not rescaled."""
+    """Grey or BGR; 16 bits where the frame has more than 8. A stacked thermal frame gives its useful half."""
+    if frame.format.name == "yuyv422":
+        rows = np.frombuffer(memoryview(frame.planes[0]), np.uint8).reshape(frame.height, -1, 2)
+        if (temperatures := temperature_half(rows[:, : frame.width])) is not None:
+            return temperatures.copy()
+    return unstacked(_pixels(frame))
+
+
+def _pixels(frame: VideoFrame) -> np.ndarray:
+    """Grey values are not rescaled."""
     name, deep = frame.format.name, frame.format.components[0].bits > 8
     if name.startswith("gray"):
         return plane(frame, 0).copy()

@@ -161,7 +161,7 @@ class PacketDecoder:
             image = grey(image) if original.startswith("mono") else image
             encoding = f"{'bgr' if image.ndim == 3 else 'mono'}{8 * image.itemsize}"
         data = np.ascontiguousarray(image).view(np.uint8).ravel()
-        return Picture(header, frame.height, frame.width, encoding, data)
+        return Picture(header, image.shape[0], image.shape[1], encoding, data)
 
 
 def _known_decoder(encoding: str) -> str | None:
