@@ -8,6 +8,7 @@ import weakref
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,12 @@ SERIALIZATIONS = ("cdr", "ros1")
 MAX_NAMED = 8  # missing files
 
 log = logging.getLogger(__name__)
+
+
+@cache
+def _warn_once(fault: str) -> None:
+    """A command may open one bag several times, for its labels and for its frames."""
+    log.warning("%s; every whole message is read", fault)
 
 
 class BagReader:
@@ -42,7 +49,7 @@ class BagReader:
         if self.fault and not self.counts.total():
             raise ValueError(f"{self.fault}; it holds no message that can be read, so copy it again")
         if self.fault:
-            log.warning("%s; every whole message is read", self.fault)
+            _warn_once(self.fault)
 
     @property
     def fault(self) -> str:
