@@ -96,7 +96,9 @@ def test_a_robots_bag_with_compressed_colour_slow_thermal_and_a_broken_image(tmp
             if number % 3 == 0:
                 write("/b/image", messages.image(header, thermal.astype(np.uint16) + 29_000), time + 1)
     steps = list(
-        Replay(open_recording(tmp_path / "bag"), create_tracker(), PipelineSettings(), {1: Start(truth(2), 2)})
+        Replay(
+            open_recording(tmp_path / "bag"), create_tracker(), PipelineSettings(), {1: Start(truth(2), 2)}
+        )
     )
     assert [step.number for step in steps] == list(range(2, FRAMES))
     assert np.mean([iou(step.results[1].box, truth(step.number)) for step in steps]) > 0.6

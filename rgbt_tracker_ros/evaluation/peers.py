@@ -63,7 +63,9 @@ class Peer:
         self.watch(visible, thermal)
         return self.results[self.primary]
 
-    def watch(self, visible: np.ndarray | None, thermal: np.ndarray | None, stamp: float | None = None) -> None:
+    def watch(
+        self, visible: np.ndarray | None, thermal: np.ndarray | None, stamp: float | None = None
+    ) -> None:
         self._image, self._weights = _one_picture(visible, thermal)
         self.results = {target: self._step(target) for target in self._trackers}
 
@@ -94,7 +96,9 @@ class Peer:
         except cv2.error:  # as when the box has left the image
             found = False
         if not found:
-            return Result(self.results[target].box, State.LOST, 0.0, self._weights, "OpenCV reports a failure")
+            return Result(
+                self.results[target].box, State.LOST, 0.0, self._weights, "OpenCV reports a failure"
+            )
         confidence = tracker.getTrackingScore() if self._name == "nano" else 1.0
         return Result(Box(*map(float, box)), State.TRACKING, confidence, self._weights)
 

@@ -42,7 +42,7 @@ class Link(Node):
     """The newest image and targets, and the tracker's services."""
 
     def __init__(self) -> None:
-        super().__init__("ground_station", automatically_declare_parameters_from_overrides=True)
+        super().__init__("ground_station")
         self.settings = declare_fixed(self, GroundStationSettings)
         self.image: Any = None
         self.results: dict[int, Result] = {}

@@ -16,6 +16,7 @@ from rgbt_tracker_ros.cameras.stream import stamp_of
 from rgbt_tracker_ros.cameras.video_packets import PacketDecoder
 from rgbt_tracker_ros.nodes.delay import DelayMeter
 from rgbt_tracker_ros.nodes.outputs import message_class
+from rgbt_tracker_ros.nodes.parameters import given_parameters
 from rgbt_tracker_ros.nodes.reader import Reader, Receiver
 
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
@@ -129,8 +130,8 @@ class Input:
 
     def _subscribe(self) -> Reader:
         topic, kind, reliability, durability = self._form
-        prefix = f"qos_overrides.{topic}.subscription"
-        overridden = [k for k in QoSPolicyKind if self._node.has_parameter(f"{prefix}.{k.name.lower()}")]
+        prefix, given = f"qos_overrides.{topic}.subscription", given_parameters(self._node)
+        overridden = [k for k in QoSPolicyKind if f"{prefix}.{k.name.lower()}" in given]
         depth = VIDEO_DEPTH if kind in (topics.FFMPEG_PACKET, topics.COMPRESSED_VIDEO) else DEPTH
         return Reader(
             self._node,

@@ -15,7 +15,6 @@ from rgbt_tracker_ros.core.settings import Setting, build, describe
 from rgbt_tracker_ros.node_settings import NodeSettings, StartupSettings, setting_groups_of_node
 
 T = TypeVar("T")
-ROS_PARAMETERS = ("use_sim_time", "start_type_description_service")
 
 
 class Configuration:
@@ -32,6 +31,14 @@ class Configuration:
         self.node, self.pipeline, *tracker = build(values, *groups)
         self.tracker = {name: value for group in tracker for name, value in vars(group).items()}
         self.values = vars(self.node) | vars(self.pipeline) | self.tracker
+
+
+def given_parameters(node: Node) -> dict[str, Any]:
+    """What the command line and its files hold for this node.
+
+    The only public way to list them is to have rclpy declare them all, which raises on a value of [].
+    """
+    return {name: parameter.value for name, parameter in node._parameter_overrides.items()}
 
 
 def declare_parameters(
@@ -73,18 +80,10 @@ def declare_fixed(node: Node, group: type[T]) -> T:
 
 
 def _given_settings(node: Node) -> dict[str, Any]:
-    """Take back what automatically_declare_parameters_from_overrides has declared, to check it first."""
-    given = {}
-    declared: dict[str, Any] = node.get_parameters_by_prefix("")
-    for name, parameter in declared.items():
-        if name in ROS_PARAMETERS or node.describe_parameter(name).description:  # rclpy's own
-            continue
-        node.undeclare_parameter(name)
-        if name.startswith("qos_overrides."):
-            node.declare_parameter(name, parameter.value, ParameterDescriptor(read_only=True))
-        else:
-            given[name] = parameter.value
-    return given
+    given = given_parameters(node).items()
+    return {
+        n: value for n, value in given if not node.has_parameter(n) and not n.startswith("qos_overrides.")
+    }
 
 
 def _declare(node: Node, known: dict[str, Setting], values: dict[str, Any], fixed: Container[str]) -> None:

@@ -24,7 +24,7 @@ class TrackerNode(LifecycleNode):
     """Configuring loads the model and cleaning up frees it. Only an active node subscribes and publishes."""
 
     def __init__(self, default_tracker: str, **options: Any) -> None:
-        super().__init__("rgbt_tracker", automatically_declare_parameters_from_overrides=True, **options)
+        super().__init__("rgbt_tracker", **options)
         self._failure = ""  # why the last transition failed
         self._tracker: Tracker | None = None
         self._session: Session | None = None
