@@ -60,7 +60,8 @@ class CorrelationFilter:
     def transform(self, features: np.ndarray) -> np.ndarray:
         """The spectrum of a feature map, which is what the filter responds to and remembers."""
         if self._projection is not None:
-            features = np.tensordot(self._projection, features, 1)
+            # A row at a time: BLAS would start threads for a larger product, and they would spin.
+            features = np.ascontiguousarray((self._projection @ features.swapaxes(0, 1)).swapaxes(0, 1))
         return fourier.forward(fourier.tapered(features, self._taper), self._window)
 
     def respond(self, spectrum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
