@@ -3,8 +3,8 @@
     scripts/run python benchmarks/node_delivery.py [--seconds 5] [--source ANOTHER_CHECKOUT]
 
 The cameras are this process. They send colour and 16-bit thermal images at 30 Hz, with no XML profile, while
-the node follows a target. "Busy" adds two spinning processes for each core. The latency runs from the sending
-of a frame to the receipt of its target.
+the node follows a target. "Busy" adds two spinning processes for each core. The latency runs from a frame's
+stamp, as it is sent, to the publishing of its target.
 """
 
 import argparse
@@ -13,16 +13,18 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import numpy as np
 from node_latency import clip
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.logging import LoggingSeverity
+from rclpy.qos import QoSProfile, qos_profile_sensor_data
 from rgbt_tracker_ros.msg import Target
 
-from rgbt_tracker_ros.cameras.stream import stamp_of
+from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
 from rgbt_tracker_ros.demo.harness import Harness, figures
 from rgbt_tracker_ros.nodes.outputs import messages
+from rgbt_tracker_ros.nodes.reader import Reader
 
 RATE = 30
 SIZES = {"vga": ((640, 480), (640, 480)), "hd": ((1920, 1080), (640, 512))}
@@ -60,10 +62,24 @@ def received(rig):
     return int(figures(rig.diagnosis(part="visible camera"))["received"])
 
 
+@contextmanager
+def answers_of(rig):
+    """For each stamp, its first target's age in seconds when it was published, and its state."""
+    answers = {}
+
+    def note(target, published):
+        stamp = stamp_of(target.header.stamp)
+        answers.setdefault(stamp, ((published - stamp) / SECOND, target.state))
+
+    with closing(Reader(rig.node, Target, "rgbt_tracker/target", note, QoSProfile(depth=200))):
+        yield answers
+
+
 def measure(size, qos, arguments):
     frames, box = clip(SIZES[size])
-    with Harness(large_images=False) as rig:
+    with Harness(large_images=False) as rig, answers_of(rig) as answers:
         node = [sys.executable, "-m", "rgbt_tracker_ros.nodes.main"]
+        rig.node.get_logger().set_level(LoggingSeverity.ERROR)  # the node mends the QoS mismatch
         rig.launch(["env", "-C", arguments.source, *node], initial_box=box.tolist())
         rig.connect(QOS[qos])
         stream(rig, itertools.repeat(next(frames)), 0.3)
@@ -72,12 +88,10 @@ def measure(size, qos, arguments):
             with spinning(LOADS[load]):
                 sent = stream(rig, frames, arguments.seconds)
             before, total = total, received(rig)
-            firsts = {stamp_of(heard.message.header.stamp): heard for heard in reversed(rig.targets)}
-            answers = [(firsts[s].time - sent[s], firsts[s].message.state) for s in sent if s in firsts]
-            ages = [age for age, _ in answers] or [np.nan]
-            stale = sum(age > STALE_TIME and state == Target.TRACKING for age, state in answers)
+            heard = [answers[stamp] for stamp in sent if stamp in answers]
+            stale = sum(age > STALE_TIME and state == Target.TRACKING for age, state in heard)
+            median, slowest = 1000 * np.percentile([age for age, _ in heard] or [np.nan], (50, 99))
             width, height = SIZES[size][0]
-            median, slowest = 1000 * np.percentile(ages, (50, 99))
             print(
                 f"| {width}x{height} | {qos} | {load} | {(total - before) / len(sent):.0%} "
                 f"| {median:.0f}, {slowest:.0f} | {stale} |",

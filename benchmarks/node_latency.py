@@ -122,7 +122,7 @@ def main():
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--debug-image", action="store_true", help="subscribe to it")
     parser.add_argument("--best-effort", action="store_true", help="cameras with the sensor-data QoS")
-    parser.add_argument("--plain-dds", action="store_true", help="cameras without fastdds_large_images.xml")
+    parser.add_argument("--plain-dds", action="store_true", help="without fastdds_large_images.xml")
     arguments = parser.parse_args()
     for case in arguments.only:
         measure(case, arguments)

@@ -105,7 +105,20 @@ def test_old_images_never_give_tracking_and_lost_ones_are_named_with_a_remedy(ri
 def delays(stamps, clock):
     meter = DelayMeter()
     times = zip(np.multiply(stamps, SECOND).astype(int), np.multiply(clock, SECOND).astype(int), strict=True)
-    return np.array([meter.measure(0, *pair) for pair in times]) / SECOND
+    return np.array([meter.measure(0, *pair, False) for pair in times]) / SECOND
+
+
+def test_a_first_image_is_known_to_be_late_only_on_a_shared_clock(rig):
+    sent = time.time_ns() - 3 * SECOND
+    assert DelayMeter().measure(sent, 0, 0, same_host=True) >= 3 * SECOND
+    remote = DelayMeter()
+    assert remote.measure(sent, 0, 0, same_host=False) == 0
+    rig.node.create_subscription(Target, "near", print, 1)
+    assert not dds.on_this_host(rig.node, f"{rig.namespace}/near")
+    rig.node.create_publisher(Target, "near", 1)
+    assert dds.on_this_host(rig.node, f"{rig.namespace}/near") == (
+        "fastrtps" in get_rmw_implementation_identifier()
+    )
 
 
 def test_stamps_tell_an_images_age_only_on_the_nodes_clock():

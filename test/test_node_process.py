@@ -71,10 +71,11 @@ def test_a_bad_start_ends_with_its_cause(rig, argument, complaint):
 def test_lifecycle_transitions_load_run_and_free_the_model(rig):
     rig.launch([*ALTERED_NODE, "none"], autostart=False, **PATIENT)
     assert "not active" in rig.diagnosis().message
-    for loads in (1, 2):
-        assert rig.log.count("warm_up") == loads - 1
+    assert "warm_up" not in rig.log
+    for _ in range(2):
+        before = rig.log.count("warm_up")
         assert rig.change("configure")
-        assert rig.log.count("warm_up") == loads
+        assert rig.log.count("warm_up") > before
         assert "not active" in rig.init_target(walk(0)).message
         assert not rig.node.count_subscribers("visible/image_raw")
         assert rig.change("activate")

@@ -98,8 +98,6 @@ class Harness:
     def spawn(self, command: Sequence[str]) -> subprocess.Popen[bytes]:
         """Run a command in this rig's domain, until the rig closes."""
         variables = os.environ | {"ROS_DOMAIN_ID": str(self.domain), "ROS_LOG_DIR": str(self._folder)}
-        for name in PROFILE_VARIABLES:  # they are for the cameras
-            variables.pop(name, None)
         with (self._folder / "log").open("ab") as log:
             process = subprocess.Popen(
                 command, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rclpy.node import Node
 from rclpy.utilities import get_rmw_implementation_identifier
 
 PROFILE_VARIABLES = "FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"  # Kilted renamed it
@@ -26,6 +27,7 @@ USER_VARIABLES = (
 USER_FILES = "DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml"  # in the working directory
 SCRATCH = "/dev/shm"  # which Fast DDS uses anyway, and a read-only robot still has
 SOCKET_LIMIT = Path("/proc/sys/net/core/rmem_max")
+HOST_BYTES = 4  # with which Fast DDS starts every GUID made on one computer
 WANTED_SOCKET = 32 << 20  # bytes
 USEFUL_SOCKET = 4 << 20  # holds a 1080p image; a smaller one would undo a camera's own larger shared memory
 PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
@@ -53,7 +55,7 @@ LOOPBACK = "<interfaceWhiteList><address>127.0.0.1</address></interfaceWhiteList
 
 @contextmanager
 def large_socket() -> Iterator[None]:
-    """Start ROS inside this. A user's own DDS configuration wins, and other middlewares ignore it."""
+    """Make the first node inside this. A user's own DDS configuration wins; other middlewares ignore it."""
     configured = any(map(os.environ.get, USER_VARIABLES)) or any(Path(name).exists() for name in USER_FILES)
     size = min(socket_limit(), WANTED_SOCKET)
     if configured or size < USEFUL_SOCKET or not os.access(SCRATCH, os.W_OK):
@@ -67,12 +69,23 @@ def large_socket() -> Iterator[None]:
         yield
 
 
+def on_this_host(node: Node, topic: str) -> bool:
+    """Whether all publishers of a topic that this node reads share its clock. False where that is unknown."""
+    own = (node.get_name(), node.get_namespace())
+    readers = [
+        r for r in node.get_subscriptions_info_by_topic(topic) if (r.node_name, r.node_namespace) == own
+    ]
+    writers = node.get_publishers_info_by_topic(topic)
+    hosts = {bytes(endpoint.endpoint_gid[:HOST_BYTES]) for endpoint in (*readers, *writers)}
+    return _is_fast_dds() and bool(readers and writers) and len(hosts) == 1
+
+
 def delivery_remedy() -> str:
     """What a user can do about images that are lost or late."""
     remedies = []
     if socket_limit() < WANTED_SOCKET:
         remedies.append(f"run `sudo sysctl -w net.core.rmem_max={WANTED_SOCKET}` and restart this node")
-    if "fastrtps" in get_rmw_implementation_identifier():
+    if _is_fast_dds():
         remedies.append(
             f"start both the camera and this node with {PROFILE_VARIABLES[0]} set to this package's "
             "config/fastdds_large_images.xml"
@@ -82,3 +95,7 @@ def delivery_remedy() -> str:
 
 def socket_limit() -> int:
     return int(SOCKET_LIMIT.read_text()) if SOCKET_LIMIT.exists() else 0
+
+
+def _is_fast_dds() -> bool:
+    return "fastrtps" in get_rmw_implementation_identifier()

@@ -13,14 +13,14 @@ STAMP_MEMORY = 150  # shorter, since stamps that are counted rather than measure
 
 
 class DelayMeter:
-    """An image's delay is by how much it took longer than the quickest of the recent ones."""
+    """Between two clocks, an image's delay is by how much it took longer than the quickest recent one."""
 
     def __init__(self) -> None:
         self._link, self._stamps = _Transits(LINK_MEMORY), _Transits(STAMP_MEMORY)
 
-    def measure(self, sent: int, stamp: int, now: int) -> int:
+    def measure(self, sent: int, stamp: int, now: int, same_host: bool) -> int:
         """`sent` is DDS's source timestamp, and `now` the node's ROS time."""
-        link, _ = self._link.add(sent, time.monotonic_ns())
+        link = max(0, time.time_ns() - sent) if same_host else self._link.add(sent, time.monotonic_ns())[0]
         since_stamp, least = self._stamps.add(stamp, now)
         # Stamps on another clock, such as a bag's that is paused or slowed, say nothing of an image's age.
         return max(link, since_stamp) if abs(least) < OTHER_CLOCK else link

@@ -22,7 +22,6 @@ from rgbt_tracker_ros.drawing import STATE_COLOURS, displayable
 from rgbt_tracker_ros.messages import read_result
 from rgbt_tracker_ros.msg import Target, TargetArray
 from rgbt_tracker_ros.node_settings import GroundStationSettings
-from rgbt_tracker_ros.nodes.dds import large_socket
 from rgbt_tracker_ros.nodes.inputs import ImageInput
 from rgbt_tracker_ros.nodes.main import ros_process
 from rgbt_tracker_ros.nodes.outputs import messages
@@ -228,8 +227,7 @@ def _run(link: Link, running: Callable[[], bool]) -> None:
 
 
 def main() -> int:
-    with large_socket(), ros_process() as running:
-        link = Link()
+    with ros_process(Link) as (link, running):
         try:
             _run(link, running)
         finally:

@@ -14,6 +14,7 @@ from rgbt_tracker_ros.cameras import topics
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.stream import stamp_of
 from rgbt_tracker_ros.cameras.video_packets import PacketDecoder
+from rgbt_tracker_ros.nodes.dds import on_this_host
 from rgbt_tracker_ros.nodes.delay import DelayMeter
 from rgbt_tracker_ros.nodes.outputs import message_class
 from rgbt_tracker_ros.nodes.parameters import given_parameters
@@ -58,13 +59,14 @@ class Input:
         self._node, self._kinds, self._callback = node, [kind], callback
         self._reader: Reader | None = None
         self._wishes = ("", "")
+        self._same_host = False
         self._form = _Form(topic, kind)
 
     def follow(self, reliability: str = "auto", transport: str = "auto") -> None:
         best = next(self._choices(transport))
         unchanged, self._wishes = self._wishes == (reliability, transport), (reliability, transport)
-        if self._reader and self._reader.has_heard() and unchanged and self._form.topic == best[0]:
-            self.published, self.fault = True, ""
+        settled = unchanged and self.published and not self.fault and self._form.topic == best[0]
+        if self._reader and self._reader.has_heard() and settled:
             return  # asking the graph would only hold up the tracker
 
         source, offers, fault = self._find_publishers(transport)
@@ -91,6 +93,7 @@ class Input:
                 "reliable; set reliability to auto"
             )
         self.published, self.fault = bool(offers), fault
+        self._same_host = self.published and on_this_host(self._node, form.topic)
 
     def close(self) -> None:
         if self._reader:
@@ -190,8 +193,7 @@ class ImageInput(Input):
 
         def receive(message: Any, sent: int) -> None:
             for image in decoder.decode(message):
-                self._callback(
-                    image, meter.measure(sent, stamp_of(image.header.stamp), clock.now().nanoseconds)
-                )
+                stamp, now = stamp_of(image.header.stamp), clock.now().nanoseconds
+                self._callback(image, meter.measure(sent, stamp, now, self._same_host))
 
         return receive

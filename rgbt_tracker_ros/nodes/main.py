@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -20,6 +21,7 @@ from rgbt_tracker_ros.nodes.dds import large_socket
 from rgbt_tracker_ros.nodes.memory import share_one_heap
 from rgbt_tracker_ros.nodes.tracker_node import TrackerNode
 
+N = TypeVar("N", bound=Node)
 GRACE = 1.5  # seconds that an update or a compilation gets to finish after a signal
 
 
@@ -38,8 +40,8 @@ class RosLog(logging.Handler):
 
 
 @contextmanager
-def ros_process() -> Iterator[Callable[[], bool]]:
-    """Start and stop ROS. Gives a function that is true until SIGINT or SIGTERM.
+def ros_process(make_node: Callable[[], N]) -> Iterator[tuple[N, Callable[[], bool]]]:
+    """Start and stop ROS. Gives the node, and a function that is true until SIGINT or SIGTERM.
 
     rclpy's own handlers shut the context down under running callbacks, which then raise.
     """
@@ -54,11 +56,13 @@ def ros_process() -> Iterator[Callable[[], bool]]:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, note)
     try:
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:  # bad arguments, or a parameter file that does not parse
-        sys.exit(f"error: {error}")
-    try:
-        yield lambda: not signalled
+        with large_socket():
+            try:
+                rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+            except RuntimeError as error:  # bad arguments, or a parameter file that does not parse
+                sys.exit(f"error: {error}")
+            node = make_node()
+        yield node, lambda: not signalled
     except ValueError as error:
         sys.exit(f"error: {error}")
     finally:
@@ -69,8 +73,7 @@ def ros_process() -> Iterator[Callable[[], bool]]:
 
 def main(default_tracker: str) -> int:
     share_one_heap()
-    with large_socket(), ros_process() as running:
-        node = TrackerNode(default_tracker)
+    with ros_process(lambda: TrackerNode(default_tracker)) as (node, running):
         logging.getLogger("rgbt_tracker_ros").addHandler(RosLog(node))
         logging.getLogger("rgbt_tracker_ros.tracker").disabled = True  # the diagnostics log its advice
         try:
