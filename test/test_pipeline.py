@@ -328,6 +328,16 @@ def test_a_refused_target_leaves_the_others_alone(three):
     assert not pipeline.status(stamp(11)).advice
 
 
+def test_a_box_that_can_never_start_does_not_hold_up_later_ones():
+    pipeline = make()
+    pipeline.start_when_ready((900, 0, 40, 60))
+    play(pipeline, [0])
+    added = pipeline.add(walk(0))
+    assert play(pipeline, [1])[0].id == added
+    pipeline.remove(added)
+    assert not play(pipeline, [2])[0].results
+
+
 def test_a_track_that_always_fails_can_be_replaced(monkeypatch):
     pipeline = make()
     pipeline.start_when_ready(walk(0))

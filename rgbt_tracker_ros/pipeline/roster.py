@@ -114,9 +114,9 @@ class Roster:
 
     def _targets(self) -> dict[int, Result]:
         """As they will be once every waiting box has started. Such a box has not been seen yet."""
-        replaced = any(request.replaces for request in self._waiting.values())
+        first = max((i for i, request in self._waiting.items() if request.replaces), default=0)
         coming = {i: Result(r.box, State.COASTING, 0.0, Weights(0.0, 0.0)) for i, r in self._waiting.items()}
-        return coming if replaced else self._results | coming
+        return {i: result for i, result in self._results.items() if i > first} | coming
 
     def _check_known(self, target_id: int) -> None:
         if target_id not in (targets := self._targets()):
