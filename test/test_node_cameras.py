@@ -121,11 +121,16 @@ def test_compressed_topics_are_found_and_camera_info_follows_a_remapped_image(ri
     assert rig.wait(lambda: weights)[-1].message.thermal > 0
 
 
-def test_the_answer_says_when_a_box_is_taken_in_the_thermal_image(rig):
+def test_a_box_goes_to_the_thermal_image_only_while_no_visible_one_can_have_been_lost(rig):
     rig.start()
     rig.stream(range(15), lambda frame: rig.send(None, rig.images(frame)[1], stamp(frame)))
     answer = rig.init_target(walk(14))
     assert answer.success and "THERMAL" in answer.message and "visible/image_raw" in answer.message
+
+    rig.publisher(Image, "visible/image_raw", qos_profile_sensor_data)
+    answer = rig.init_target(walk(14))
+    assert not answer.success and "has a publisher" in answer.message
+    assert rig.init_target(walk(14), camera="thermal").success
 
 
 def test_the_output_goes_on_with_either_camera_alone(rig):

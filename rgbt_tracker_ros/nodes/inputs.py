@@ -163,6 +163,12 @@ class ImageInput(Input):
         raw = self._form.kind == topics.IMAGE
         return self.published and raw and self._form.reliability == ReliabilityPolicy.BEST_EFFORT
 
+    @property
+    def may_send_unheard(self) -> bool:
+        """Only of a reliable publisher on this computer does silence prove that it has sent nothing."""
+        certain = self._same_host and self._form.reliability == ReliabilityPolicy.RELIABLE
+        return self.published and not certain
+
     def _choices(self, transport: str) -> Iterator[tuple[str, str]]:
         if (named := topics.transport_of(self.topic)) != "raw":
             yield self.topic, topics.TRANSPORTS.get(named, topics.COMPRESSED_IMAGE)

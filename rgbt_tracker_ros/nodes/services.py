@@ -85,6 +85,7 @@ class Services:
 
     async def _ask(self, method: Callable[..., int], request: Any) -> tuple[int, str]:
         named, stamp = request.camera or "visible", stamp_of(request.stamp)
+        self._active().watch()  # a camera may have appeared since the last look
         await self._until(lambda: not self._active().expects(named, stamp), FRAME_WAIT)
         session = self._active()
         pipeline = session.worker.pipeline

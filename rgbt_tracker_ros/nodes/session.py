@@ -81,6 +81,7 @@ class Session:
         sources = *self._images.values(), *self._others
         pipeline, visible = self.worker.pipeline, self._images["visible"]
         pipeline.box_camera.visible_published = visible.published
+        pipeline.box_camera.visible_unsure = visible.may_send_unheard
         pipeline.box_camera.visible_unread = visible.fault
         status = pipeline.status(time.monotonic_ns())
         advice = {Fault(Problem.UNREAD, source.topic): source.fault for source in sources if source.fault}
@@ -97,7 +98,10 @@ class Session:
         newest = self.worker.pipeline.intake.newest
         if newest is None:
             return True
-        if newest.time < 1 and not newest.shots[camera_index(camera)]:  # one camera starts before the other
+        index = camera_index(camera)
+        if newest.time < 1 and not newest.shots[index]:  # one camera starts before the other
+            return True
+        if self._images[CAMERAS[index]].published and self.worker.pipeline.intake.frame_ids[index] is None:
             return True
         return 0 < min(stamp - shot.stamp for shot in newest.shots if shot) < FRAME_WAIT * SECOND
 

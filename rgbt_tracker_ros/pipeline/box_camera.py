@@ -15,8 +15,9 @@ class BoxCamera:
     """A box is the visible camera's unless it says otherwise, or the robot has a thermal camera alone."""
 
     def __init__(self, intake: Intake) -> None:
-        # A live node keeps these two current.
+        # A live node keeps these three current.
         self.visible_published = False
+        self.visible_unsure = False  # whether its publisher may be sending images that never get here
         self.visible_unread = ""  # why a visible camera that is there cannot be read
         self._intake = intake
         self._moved = False
@@ -49,6 +50,8 @@ class BoxCamera:
             raise ValueError(f"the box is in the visible image, but {self.visible_unread}")
         if self._intake.infos[VISIBLE] is not None:
             raise ValueError(f"{absence}, though its CameraInfo has; {OR_THERMAL}")
+        if self.visible_unsure:
+            raise ValueError(f"{absence}, though it has a publisher, whose images may be lost; {OR_THERMAL}")
         if frame_id and thermal_id:
             raise ValueError(f"it is in {frame_id!r}, and {absence}")
         if unattended_on and (self.visible_published or unattended_on.time < START_UP):
