@@ -13,7 +13,10 @@ from scenes import Scene
 from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.cli import evaluate as evaluate_command
 from rgbt_tracker_ros.core.geometry import iou
+from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.evaluation import runner
+from rgbt_tracker_ros.recordings import find_sequences
+from rgbt_tracker_ros.recordings.bag_writer import messages, write_bag
 from rgbt_tracker_ros.recordings.layouts import open_bag
 
 FRAMES = 12
@@ -65,6 +68,41 @@ def evaluated(*options, status=0):
 @pytest.fixture
 def no_html(monkeypatch):
     monkeypatch.setattr(evaluate_command, "write_html", lambda *arguments: None)
+
+
+def test_a_bags_label_topic_holds_several_targets(pair, no_html, capsys):
+    assert command("convert", pair, "bag") == 0
+    for labels in ((), ("--labels", "/labels")):
+        assert command("track", "bag", *labels, "--output", "a.csv") == 0
+        rows, boxes = read_rows(Path("a.csv")), read_boxes(Path("a.csv"))
+        found = {(int(row["id"]), int(row["frame"])): box for row, box in zip(rows, boxes, strict=True)}
+        assert min(iou(found[t, n], truth(t, n)) for t in SPANS for n in SPANS[t]) > 0.6
+    assert command("evaluate", "bag", "--output", "out", "--jobs", 1) == 0
+    assert {file.name for file in Path("out/bit").glob("*.csv")} == {"bag.3.csv", "bag.7.csv"}
+    assert scored("out/bit", "--labels", "bag")["idf1"] == 1
+
+    write_csv_labels("frame")
+    assert command("convert", pair, "sparse") == 1
+    assert "7.csv skips frame 1" in capsys.readouterr().err and not Path("sparse").exists()
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected"),
+    [(("ann", "bo"), ["bag.ann", "bag.bo"]), (("../a", "b"), ["bag.1", "bag.2"]), (("", ""), ["bag"])],
+)
+def test_a_label_topics_ids_are_any_text(tmp_path, ids, expected):
+    results = {n: Result(truth(n, 0), State.TRACKING, 1.0, Weights(0, 0)) for n in SPANS}
+    message = messages.detections(messages.header(10**9), results)
+    message.detections[0].id, message.detections[1].id = ids
+    with write_bag(tmp_path / "bag") as write:
+        write("/truth", message, 10**9)
+    sequences = find_sequences(tmp_path / "bag")
+    assert [sequence.name for sequence in sequences] == expected
+    if len(expected) > 1:
+        assert [sequence.read_labels().first[1] for sequence in sequences] == [truth(3, 0), truth(7, 0)]
+    else:
+        with pytest.raises(ValueError, match="give each its own id"):
+            sequences[0].read_labels()
 
 
 def test_every_output_has_every_target(pair):

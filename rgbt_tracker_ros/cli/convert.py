@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 from rgbt_tracker_ros.cli import options
+from rgbt_tracker_ros.recordings.sequences import by_id, by_recording
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +22,14 @@ def run(arguments: argparse.Namespace) -> None:
 
     from rgbt_tracker_ros.recordings.bag_writer import write_bag, write_frames
 
-    recording, labels = options.one_sequence(arguments.sequence, arguments).load()
+    sequences, *others = by_recording(options.sequences([arguments.sequence], arguments))
+    if others:
+        names = ", ".join(str((s.label_files or [s.path])[0]) for s, *_ in (sequences, *others[:9]))
+        raise ValueError(
+            f"{arguments.sequence} has {len(others) + 1} sequences; choose one, and --labels: {names}"
+        )
+    recording, _ = sequences[0].load()
+    labels = {target: sequence.load(recording)[1] for target, sequence in by_id(sequences).items()}
     with write_bag(arguments.bag, arguments.storage) as write:
         write_frames(
             write, tqdm(recording.frames(), total=len(recording), unit="frame", disable=None), labels

@@ -14,7 +14,7 @@ from rgbt_tracker_ros.core.settings import describe
 from rgbt_tracker_ros.evaluation.contenders import Contender, all_settings, groups_of
 from rgbt_tracker_ros.recordings import LabelledSequence, find_sequences
 from rgbt_tracker_ros.recordings.layouts import is_bag
-from rgbt_tracker_ros.recordings.sequences import files_of, of_label_file
+from rgbt_tracker_ros.recordings.sequences import files_of, of_label_file, of_label_topic
 
 TRACKER_HELP = "bit, dfnet, bit-paper, dfnet-paper, or OpenCV's csrt, kcf, mil or nano"
 TRACKER_HELP += "; may go on with :visible, :thermal or :SETTING=VALUE"
@@ -78,16 +78,8 @@ def sequences(paths: Sequence[Path], arguments: argparse.Namespace) -> list[Labe
         bags = dict.fromkeys(sequence.path for sequence in found)
         if not all(map(is_bag, bags)):
             raise ValueError(f"the label file {labels} does not exist")
-        found = [LabelledSequence(bag.stem, bag, (), label_topic=labels) for bag in bags]
+        found = [sequence for bag in bags for sequence in of_label_topic(bag, labels)]
     return [dataclasses.replace(sequence, topics=topics(arguments)) for sequence in found]
-
-
-def one_sequence(path: Path, arguments: argparse.Namespace) -> LabelledSequence:
-    first, *others = sequences([path], arguments)
-    if others:
-        names = ", ".join(str((s.label_files or [s.path])[0]) for s in (first, *others[:9]))
-        raise ValueError(f"{path} has {len(others) + 1} targets; choose one recording, and --labels: {names}")
-    return first
 
 
 def chosen(found: Sequence[LabelledSequence], arguments: argparse.Namespace) -> set[str]:

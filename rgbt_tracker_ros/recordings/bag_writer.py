@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -60,8 +60,8 @@ def _plain_path(path: Path) -> Iterator[Path]:
         plain.rename(link / path.name)
 
 
-def write_frames(write: Write, frames: Iterable[Images], labels: Labels | None = None) -> None:
-    """Images go on the topics that the nodes subscribe to, and labels on /labels."""
+def write_frames(write: Write, frames: Iterable[Images], labels: Mapping[int, Labels] | None = None) -> None:
+    """Images go on the topics that the nodes subscribe to, and labels by their ids on /labels."""
     offset = None
     for number, stamp, visible, thermal in frames:
         offset = FIRST_STAMP * (stamp == 0) if offset is None else offset
@@ -73,6 +73,25 @@ def write_frames(write: Write, frames: Iterable[Images], labels: Labels | None =
             if image is not None:
                 headers.append(messages.header(time, f"{camera}_optical"))
                 write(f"/{camera}/image_raw", messages.image(headers[-1], image), time)
-        if labels and headers and (row := labels.row_at(number, stamp)) is not None:
-            label = Result(Box(*labels.boxes[row, 0]), State.TRACKING, 1.0, Weights(0, 0))
-            write("/labels", messages.detections(headers[0], {1: label} if labels.present[row] else {}), time)
+        if labels and headers and (boxes := _boxes_at(labels, number, stamp)) is not None:
+            results = {
+                target: Result(box, State.TRACKING, 1.0, Weights(0, 0)) for target, box in boxes.items()
+            }
+            write("/labels", messages.detections(headers[0], results), time)
+
+
+def _boxes_at(labels: Mapping[int, Labels], number: int, stamp: float) -> dict[int, Box] | None:
+    """Of the targets that are present; None on a frame that nobody labelled."""
+    rows = {target: own.row_at(number, stamp) for target, own in labels.items()}
+    if all(row is None for row in rows.values()):
+        return None
+    boxes = {}
+    for target, own in labels.items():
+        if (row := rows[target]) is not None and own.present[row]:
+            boxes[target] = Box(*own.boxes[row, 0])
+        elif row is None and own.keys[0] < (stamp if own.stamped else number) < own.keys[-1]:
+            raise ValueError(
+                f"{own.source} skips frame {number}, on which another target is labelled, and in a bag that "
+                "would mark it absent; label the same frames, or choose one target with --labels"
+            )
+    return boxes

@@ -1,4 +1,4 @@
-"""A bag as a recording: its two cameras' messages, and its labels."""
+"""A bag as a recording: its two cameras' messages."""
 
 from __future__ import annotations
 
@@ -18,11 +18,9 @@ from rgbt_tracker_ros.cameras.pairing import Pair, Pairer, PairingSettings
 from rgbt_tracker_ros.cameras.stream import SECOND, Shot, stamp_of
 from rgbt_tracker_ros.cameras.topics import TRANSPORTS, camera_info_topic
 from rgbt_tracker_ros.cameras.video_packets import PacketDecoder, header_of, is_video
-from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.recordings.bag_reader import BagReader
 from rgbt_tracker_ros.recordings.bag_topics import DEEP, ImageTopic, choose_topics
-from rgbt_tracker_ros.recordings.bag_types import CAMERA_INFO, DETECTIONS, TARGET
-from rgbt_tracker_ros.recordings.labels import Labels
+from rgbt_tracker_ros.recordings.bag_types import CAMERA_INFO
 from rgbt_tracker_ros.recordings.recording import DEFAULT_RATE, Images
 
 # Whatever may be a camera, whether or not we can read it.
@@ -140,32 +138,3 @@ class Bag:
                 encoding = "32FC1" if image.itemsize > 2 else f"mono{8 * image.itemsize}"
             return ImageTopic(encoding, count)
         return ImageTopic(encoding, count, fault)
-
-
-def read_bag_labels(reader: BagReader, topic: str | None = None) -> Labels:
-    """From a Detection2DArray topic with one box a message, or none where the target is absent."""
-    own_output = {name.removesuffix("target") + "detections" for name in reader.topics(TARGET)}
-    choices = [name for name in reader.topics(DETECTIONS) if name == topic or name not in own_output]
-    if topic is None and len(choices) == 1:
-        topic = choices[0]
-    if topic not in choices:
-        raise ValueError(
-            f"{reader.path} has no labels{f' on {topic}' if topic else ' that stand out'}; give --labels a "
-            f"CSV of stamp,x,y,w,h or a Detection2DArray topic (it has {', '.join(choices) or 'none'})"
-        )
-    boxes = {}
-    for _, _, message in reader.read([topic]):
-        stamp = stamp_of(message.header.stamp) / SECOND
-        if len(message.detections) > 1:
-            raise ValueError(
-                f"{topic} in {reader.path} has {len(message.detections)} boxes at {stamp:.3f} s; "
-                "labels must follow one target"
-            )
-        boxes[stamp] = _box(message.detections[0].bbox) if message.detections else [np.nan] * 4
-    stamps = sorted(boxes)
-    return Labels(reader.path, np.array(stamps), np.array([[boxes[stamp]] for stamp in stamps]), stamped=True)
-
-
-def _box(bbox: Any) -> Box:
-    centre = getattr(bbox.center, "position", bbox.center)  # ROS 1 has no `position`
-    return Box.around((centre.x, centre.y), (bbox.size_x, bbox.size_y))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,7 +20,6 @@ from rgbt_tracker_ros.recordings.layouts import (
     camera_sources,
     entries_of,
     is_bag,
-    open_bag,
     open_recording,
 )
 from rgbt_tracker_ros.recordings.mot import is_mot, read_any_table, read_mot_labels
@@ -61,6 +61,7 @@ class LabelledSequence:
     label_topic: str | None = None
     topics: tuple[str | None, str | None] = (None, None)  # of a bag's cameras, where they must be named
     mot_id: int | None = None  # of the target, in a MOTChallenge file
+    detection_id: str = ""  # of the target, on a label topic that has several
 
     @property
     def recording_name(self) -> str:
@@ -75,9 +76,9 @@ class LabelledSequence:
             return self._in_pixels(read_labels(self.label_files, self.kind.corners, self.kind.step, prefer))
         if not is_bag(self.path):
             raise ValueError(f"{self.path} has no labels; add a CSV with the columns frame,x,y,w,h")
-        from rgbt_tracker_ros.recordings.bags import read_bag_labels
+        from rgbt_tracker_ros.recordings.bag_labels import read_bag_labels
 
-        return read_bag_labels(open_bag(self.path), self.label_topic)
+        return read_bag_labels(self.path, self.label_topic)[self.detection_id]
 
     def load(self, recording: Recording | None = None) -> tuple[Recording, Labels]:
         """The frames, unless they are open already, and the labels, checked against each other."""
@@ -131,9 +132,11 @@ def find_sequences(*paths: str | os.PathLike[str]) -> list[LabelledSequence]:
     for path in map(Path, paths):
         if not path.exists():
             raise ValueError(f"{path} does not exist")
-        found = [
-            sequence for recording in _recordings(path, SEARCH_DEPTH) for sequence in _targets(recording)
-        ]
+        found = []
+        for recording in _recordings(path, SEARCH_DEPTH):
+            targets = _targets(recording)
+            on_topic = is_bag(recording) and not targets[0].label_files
+            found += of_label_topic(recording) if on_topic else targets
         if not found:
             raise ValueError(f"{path} holds no recording: expected {EXPECTED}")
         sequences += found
@@ -151,6 +154,25 @@ def of_label_file(file: Path, recording: Path | None = None) -> list[LabelledSeq
         return [LabelledSequence(recording.stem or "recording", recording, (file,))]
     kind = next((kind for kind in LABEL_FILES if file.name.lower() in kind.names), OWN)
     return [LabelledSequence(file.stem, file, (file,), kind)]
+
+
+def of_label_topic(bag: Path, topic: str | None = None) -> list[LabelledSequence]:
+    """The targets on this topic, or on the only one that could hold labels."""
+    from rgbt_tracker_ros.recordings.bag_labels import read_bag_labels
+
+    whole = LabelledSequence(_name_of(bag), bag, (), label_topic=topic)
+    try:
+        ids = list(read_bag_labels(bag, topic))
+    except (ValueError, OSError):  # it is raised again when the labels are read
+        return [whole]
+    if len(ids) == 1:
+        return [whole]
+    # An id is any text, and a sequence's name becomes a file's.
+    plain = all(re.fullmatch(r"[\w-]{1,64}", target) for target in ids)
+    return [
+        replace(whole, name=f"{whole.name}.{target if plain else number}", detection_id=target)
+        for number, target in enumerate(ids, 1)
+    ]
 
 
 def by_recording(sequences: Iterable[LabelledSequence]) -> list[list[LabelledSequence]]:
@@ -233,7 +255,9 @@ def _is_label_table(path: Path) -> bool:
 
 
 def by_id(targets: Iterable[LabelledSequence]) -> dict[int, LabelledSequence]:
-    """One recording's targets, under their MOTChallenge ids or else counted from 1."""
-    numbered = list(enumerate(targets, 1))
-    own_ids = all(target.mot_id for _, target in numbered)  # in messages, 0 means no target
-    return {(own_ids and target.mot_id) or number: target for number, target in numbered}
+    """One recording's targets, under their own ids if a message can hold those, or else counted from 1."""
+    given = list(targets)
+    ids = [str(target.mot_id or target.detection_id) for target in given]
+    if all(re.fullmatch("[1-9][0-9]{0,8}", own) for own in ids):  # in messages, 0 means no target
+        return dict(zip(map(int, ids), given, strict=True))
+    return dict(enumerate(given, 1))
