@@ -225,12 +225,12 @@ def test_a_bad_mot_file_is_named_with_its_cause(tmp_path, monkeypatch, text, cau
         assert "bad.txt" in failure and cause in failure
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_trackeval_gives_the_same_idf1_and_switches(tmp_path, monkeypatch, seed):
-    trackeval = pytest.importorskip("trackeval")
+@pytest.fixture(params=range(5))
+def crowd_scores(request, tmp_path, monkeypatch):
+    """Ours, for a crowd whose tracks jitter, break up, swap and outlast their targets."""
     monkeypatch.chdir(tmp_path)
-    rng, labels, answers = np.random.default_rng(seed), [], {}
-    for target in range(1, 8):  # a crowd, whose tracks jitter, break up, swap and outlast their targets
+    rng, labels, answers = np.random.default_rng(request.param), [], {}
+    for target in range(1, 8):
         first, last = np.sort(rng.integers(0, 60, 2))
         place, track = rng.uniform(200, 240, 2), target
         for n in range(first, last + 6):
@@ -246,11 +246,30 @@ def test_trackeval_gives_the_same_idf1_and_switches(tmp_path, monkeypatch, seed)
     ):
         Path(file).parent.mkdir(parents=True)
         Path(file).write_text(mot_text(rows))
+    return scored("ours/data", "--labels", "gt")
+
+
+def test_motmetrics_agrees_on_idf1_and_switches(crowd_scores):
+    motmetrics = pytest.importorskip("motmetrics")
+    truth, ours = (np.loadtxt(file, delimiter=",") for file in ("gt/crowd/gt/gt.txt", "ours/data/crowd.txt"))
+    events = motmetrics.MOTAccumulator(auto_id=True)
+    for frame in range(1, 71):
+        labels, boxes = truth[truth[:, 0] == frame], ours[ours[:, 0] == frame]
+        # Its own iou_matrix fails on NumPy 2.
+        overlap = motmetrics.distances.boxiou(labels[:, None, 2:6], boxes[None, :, 2:6])
+        events.update(labels[:, 1], boxes[:, 1], np.where(overlap >= 0.5, 1 - overlap, np.nan))
+    theirs = motmetrics.metrics.create().compute(events, ["idf1", "num_switches"], return_dataframe=False)
+    assert crowd_scores["idf1"] == pytest.approx(theirs["idf1"])
+    # Unlike TrackEval and us, it prefers a target's old track after a gap too, which can spare a switch.
+    assert crowd_scores["identity_switches"] == pytest.approx(theirs["num_switches"], abs=1)
+
+
+def test_trackeval_gives_the_same_idf1_and_switches(crowd_scores):
+    trackeval, scores = pytest.importorskip("trackeval"), crowd_scores
     dataset = trackeval.datasets.MotChallenge2DBox(
         {"GT_FOLDER": "gt", "TRACKERS_FOLDER": ".", "TRACKERS_TO_EVAL": ["ours"]}
         | {"SKIP_SPLIT_FOL": True, "SEQ_INFO": {"crowd": 70}}
     )
     data = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data("ours", "crowd"), "pedestrian")
-    scores = scored("ours/data", "--labels", "gt")
     assert scores["idf1"] == pytest.approx(trackeval.metrics.Identity().eval_sequence(data)["IDF1"])
     assert scores["identity_switches"] == trackeval.metrics.CLEAR().eval_sequence(data)["IDSW"] > 0
