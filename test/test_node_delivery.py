@@ -46,8 +46,8 @@ def frames_that_reach_a_starved_node():
 
 
 def test_a_best_effort_camera_with_default_dds_settings_loses_nothing_while_the_node_waits_for_a_core():
-    if "fastrtps" not in get_rmw_implementation_identifier() or dds.socket_limit() < dds.USEFUL_SOCKET:
-        pytest.skip(f"needs Fast DDS, and net.core.rmem_max of {dds.USEFUL_SOCKET} or more")
+    if "fastrtps" not in get_rmw_implementation_identifier() or dds.socket_limit() < dds.AMPLE_SOCKET:
+        pytest.skip(f"needs Fast DDS, and net.core.rmem_max of {dds.AMPLE_SOCKET} or more")
     # Fast DDS reads its profile once for each process, and this one's may have been given one.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as cameras:
         assert cameras.submit(frames_that_reach_a_starved_node).result() == "3"
@@ -57,6 +57,7 @@ def test_a_best_effort_camera_with_default_dds_settings_loses_nothing_while_the_
 def profile(monkeypatch, tmp_path):
     """What a node would give Fast DDS, in a plain environment with these variables and this kernel limit."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(dds, "SCRATCH", str(tmp_path))
     monkeypatch.setattr(dds, "SOCKET_LIMIT", tmp_path / "rmem_max")
 
     def made(limit=2**31 - 1, **variables):
@@ -72,12 +73,20 @@ def profile(monkeypatch, tmp_path):
 def test_the_users_own_dds_configuration_and_the_loopback_restriction_are_kept(profile):
     assert f">{dds.WANTED_SOCKET}<" in profile()
     assert "<address>127.0.0.1</address>" in profile(ROS_LOCALHOST_ONLY="1")
-    assert not profile(limit=212992)
-    assert "net.core.rmem_max" in dds.delivery_remedy()
     for name in dds.USER_VARIABLES:
         assert not profile(**{name: "mine"})
     Path("DEFAULT_FASTRTPS_PROFILES.xml").touch()
     assert not profile()
+
+
+def test_a_stock_kernels_socket_is_taken_unless_a_camera_has_more_shared_memory(profile):
+    segment = Path("fastrtps_0123456789abcdef")
+    segment.write_bytes(bytes(549408))
+    assert ">212992<" in profile(limit=212992)
+    assert "net.core.rmem_max" in dds.delivery_remedy()
+    os.truncate(segment, 32 << 20)
+    assert not profile(limit=212992)
+    assert profile()
 
 
 def test_old_images_never_give_tracking_and_lost_ones_are_named_with_a_remedy(rig):

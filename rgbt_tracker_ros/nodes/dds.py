@@ -3,6 +3,7 @@
 By default a camera on the same computer sends through 512 KiB of its own shared memory, and overwrites an
 image's first fragments if the reader is a moment late. A reader that offers only UDP is sent to through its
 own socket buffer instead, which can be as large as the kernel allows.
+Even the usual 208 KiB lose fewer images.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rclpy.node import Node
@@ -29,7 +30,9 @@ SCRATCH = "/dev/shm"  # which Fast DDS uses anyway, and a read-only robot still 
 SOCKET_LIMIT = Path("/proc/sys/net/core/rmem_max")
 HOST_BYTES = 4  # with which Fast DDS starts every GUID made on one computer
 WANTED_SOCKET = 32 << 20  # bytes
-USEFUL_SOCKET = 4 << 20  # holds a 1080p image; a smaller one would undo a camera's own larger shared memory
+AMPLE_SOCKET = 4 << 20  # holds a 1080p image
+LEAST_SOCKET = 64 << 10  # Fast DDS refuses one that cannot hold a datagram
+ENLARGED_SEGMENT = 1 << 20  # more shared memory than Fast DDS takes by default
 PROFILE = """<?xml version="1.0" encoding="UTF-8"?>
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
@@ -58,7 +61,8 @@ def large_socket() -> Iterator[None]:
     """Make the first node inside this. A user's own DDS configuration wins; other middlewares ignore it."""
     configured = any(map(os.environ.get, USER_VARIABLES)) or any(Path(name).exists() for name in USER_FILES)
     size = min(socket_limit(), WANTED_SOCKET)
-    if configured or size < USEFUL_SOCKET or not os.access(SCRATCH, os.W_OK):
+    useful = AMPLE_SOCKET if _has_enlarged_segment() else LEAST_SOCKET
+    if configured or size < useful or not os.access(SCRATCH, os.W_OK):
         yield
         return
     # Humble enforces this variable on its own transport alone. The newer discovery range covers them all.
@@ -95,6 +99,15 @@ def delivery_remedy() -> str:
 
 def socket_limit() -> int:
     return int(SOCKET_LIMIT.read_text()) if SOCKET_LIMIT.exists() else 0
+
+
+def _has_enlarged_segment() -> bool:
+    """Whether a process here, such as a camera, has been given shared memory that beats a small socket."""
+    for segment in Path(SCRATCH).glob("fast*_*"):  # fastrtps_ or fastdds_, by the version
+        with suppress(FileNotFoundError):  # its process has just ended
+            if segment.stat().st_size > ENLARGED_SEGMENT:
+                return True
+    return False
 
 
 def _is_fast_dds() -> bool:
