@@ -150,6 +150,25 @@ def test_a_cut_file_gives_its_frames_and_is_then_reported(tmp_path, name, option
         assert 2 <= len(read) <= 12
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.mpg", "mpeg2video"), ("a.wmv", "wmv2"), ("a.flv", "flv")])
+def test_a_cut_is_reported_in_older_containers_too(tmp_path, name, codec):
+    noise = list(np.random.default_rng(0).integers(0, 256, (12, 96, 128, 3), np.uint8))
+    video = encode(tmp_path / name, noise, codec=codec)
+    assert len(list(open_recording(video).frames())) == 12
+    whole = video.read_bytes()
+    for share in (0.55, 0.7, 0.9):
+        video.write_bytes(whole[: int(len(whole) * share)])
+        with pytest.raises(ValueError, match=f"{name} is truncated"):
+            list(open_recording(video).frames())
+
+
+def test_a_title_in_latin_1_does_no_harm(tmp_path):
+    video = encode(tmp_path / "a.avi", [frame.visible for frame in frames(3)], codec="mpeg4")
+    assert b"Lavf" in video.read_bytes()
+    video.write_bytes(video.read_bytes().replace(b"Lavf", "café".encode("latin-1")))
+    assert len(list(open_recording(video).frames())) == 3
+
+
 def test_an_avi_that_was_never_closed_is_reported_only_if_it_is_cut(tmp_path):
     video = encode(tmp_path / "a.avi", [frame.visible for frame in frames(6)], codec="mpeg4")
     data = bytearray(video.read_bytes().rpartition(b"idx1")[0])

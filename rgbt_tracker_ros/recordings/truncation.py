@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 TRANSPORT_PACKETS = (188, 192, 204)  # bytes
+FLV_TAGS = (8, 9, 18)  # sound, picture and script
 EBML_SEGMENT, EBML_CLUSTER = bytes.fromhex("18538067"), bytes.fromhex("1f43b675")
 
 
@@ -13,7 +14,8 @@ def is_cut(path: Path, demuxer: str) -> bool:
     size = path.stat().st_size
     if demuxer == "mpegts":
         return all(size % packet for packet in TRANSPORT_PACKETS)
-    find_end = {"matroska": _ebml_end, "avi": _riff_end, "mov": _mp4_end}.get(demuxer.split(",")[0])
+    finders = {"matroska": _ebml_end, "avi": _riff_end, "mov": _mp4_end, "asf": _asf_end, "flv": _flv_end}
+    find_end = finders.get(demuxer.split(",")[0])
     with path.open("rb") as file:
         return find_end is not None and find_end(file) > size
 
@@ -65,4 +67,20 @@ def _mp4_end(file: BinaryIO) -> int:
             break
         after = file.seek(size - len(header), 1)
         end = after if header[4:8] in (b"mdat", b"moof", b"moov") else end
+    return end
+
+
+def _asf_end(file: BinaryIO) -> int:
+    """The header and then the data, each of which starts with a GUID and its own size."""
+    end = 0
+    for _ in range(2):
+        end = file.seek(end + min(int.from_bytes(file.read(24)[16:], "little"), 2**40))
+    return end
+
+
+def _flv_end(file: BinaryIO) -> int:
+    """After the file's header, each tag has 11 bytes before its content and 4 after it."""
+    end = file.seek(13)
+    while len(header := file.read(11)) == 11 and header[0] in FLV_TAGS:
+        end = file.seek(int.from_bytes(header[1:4], "big") + 4, 1)
     return end

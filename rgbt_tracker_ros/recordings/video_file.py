@@ -107,7 +107,7 @@ class VideoFile:
             self.cut = True  # `frames` reports it, after the frames that come before
 
     def _decode(self) -> Iterator[Any]:
-        count, damage = 0, ""
+        count, damage, packet, frame = 0, "", None, None
         with self._open() as (container, stream):
             codec = stream.codec_context
             try:
@@ -124,7 +124,9 @@ class VideoFile:
                 for frame in codec.decode(None):
                     count += 1
                     yield self._checked(frame, stream, count)
-        if self.cut or damage or not count:
+        # Where the container's structure does not show a cut, its last picture does.
+        broken_off = any(last is not None and last.is_corrupt for last in (packet, frame))
+        if self.cut or damage or broken_off or not count:
             raise ValueError(f"{self.path} is truncated or damaged: it ends after {count} frames{damage}")
 
     def _checked(self, frame: Any, stream: Any, count: int) -> Any:
@@ -139,8 +141,8 @@ class VideoFile:
         if not self.path.is_file():
             raise ValueError(f"{self.path} is not a file")
         try:
-            container = av.open(str(self.path.resolve()))  # whole, so that no name is taken for a protocol
-        except (av.FFmpegError, UnicodeError) as error:
+            container = _open_container(self.path)
+        except av.FFmpegError as error:
             if isinstance(error, PermissionError):
                 raise
             raise ValueError(f"{self.path} is truncated, or is not a video that FFmpeg can read") from None
@@ -148,6 +150,14 @@ class VideoFile:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise ValueError(f"{self.path} has no video that FFmpeg can decode")
             yield container, container.streams.video[0]
+
+
+def _open_container(path: Path) -> Any:
+    name = str(path.resolve())  # whole, so that no name is taken for a protocol
+    try:
+        return av.open(name)
+    except UnicodeError:  # a title that is not UTF-8. Only a PyAV that minds it has this argument
+        return av.open(name, metadata_errors="replace")  # type: ignore[call-overload]
 
 
 def _packets(container: Any, stream: Any) -> Iterator[Any]:
