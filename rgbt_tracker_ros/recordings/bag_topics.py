@@ -5,19 +5,24 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Callable, Collection, Mapping
+from os.path import commonpath
 from typing import NamedTuple
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.topics import TRANSPORTS, base_topic, transport_of
 
 NONE = "none"  # in place of a topic: leave this camera out
-THERMAL_NAME = re.compile(r"therm|[lm]wir|boson|lepton|optris|heat|(?<![a-z])(tir|seek)(?![a-z])", re.I)
+THERMAL_NAME = re.compile(r"therm|[lm]wir|boson|lepton|optris|(?<![a-z])(heat|(tir|seek)(?![a-z]))", re.I)
 # Depth cameras give their near-infrared images these names too.
-INFRARED_NAME = re.compile(r"infra|(?<![a-z])n?ir(?![a-z])", re.I)
-NEAR_INFRARED_NAME = re.compile(r"infra\d|(left|right)_ir|(?<![a-z])nir(?![a-z])", re.I)
+INFRARED_NAME = re.compile(r"infra(?!struct)|(?<![a-z])n?ir(?![a-z])", re.I)
+NEAR_INFRARED_NAME = re.compile(r"infra\d|(left|right)_ir|near_?i[rn]|(?<![a-z])nir(?![a-z])", re.I)
+# False colour is called rgb or color too, but never this.
+SURELY_VISIBLE_NAME = re.compile(r"visible|(?<![a-z])eo/", re.I)
 VISIBLE_NAME = re.compile(r"visible|rgb|colou?r|(?<![a-z])(eo|vis)(?![a-z])", re.I)
 DEPTH_NAME = re.compile(r"depth(?!ai)|disparity", re.I)
 DEPTH_DEVICE = re.compile(r"depth_?(cam|sensor)", re.I)
+RANGING_NAME = re.compile(r"(?<![a-z])(range(?![a-z])|confidence|stereo/image|reflec|signal_image)", re.I)
+GREY_COPY_NAME = re.compile(r"image_(mono|rect|(raw_|rect_)?gr[ae]y)")  # as image_proc and the ZED name them
 DRAWING_NAME = re.compile(r"debug|mask|overlay|annotat", re.I)
 DEEP = re.compile(r"mono16|16[US]C1|32[FS]C1|64FC1", re.I)
 GREY = re.compile(rf"mono|8[US]C1|{DEEP.pattern}", re.I)
@@ -52,13 +57,15 @@ def choose_topics(
     if visible is None:
         options[0] = _visible_options(sending, thermal_known=thermal is not None)
     if thermal is None:
-        options[1] = _thermal_options({t: e for t, e in sending.items() if t not in options[0]}, topics)
+        others = {t: e for t, e in sending.items() if not any(_is_view_of(t, e, v) for v in options[0])}
+        options[1] = _thermal_options(others, topics)
     unclear = [len(found) > 1 for found in options]
     if thermal is None and options[1]:
         unclear[1] |= _is_near_infrared(options[1][0], topics) or _may_be_depth(options[1][0])
     if visible is None and not options[0]:
         # The box would move to the thermal image, so nothing that may be the visible camera is passed over.
         unclear[0] = any(_may_be_visible(t, topics[t].encoding) for t in best if t not in options[1])
+        unclear[0] |= any(_is_rig_mate(t, sending[t], chosen) for t in sending for chosen in options[1])
     if any(unclear) or not any(options):
         names = [name for name, doubt in zip(CAMERAS, unclear, strict=True) if doubt] or CAMERAS
         raise ValueError(
@@ -81,7 +88,7 @@ def choose_topics(
 
 
 def _visible_options(encodings: Mapping[str, str], thermal_known: bool) -> list[str]:
-    warm = [topic for topic in encodings if THERMAL_NAME.search(topic) or INFRARED_NAME.search(topic)]
+    warm = list(filter(_is_named_warm, encodings))
     plain = [topic for topic in encodings if topic not in warm]
     shallow = [topic for topic in plain if not DEEP.match(encodings[topic])]
     if not shallow and (thermal_known or warm) and not any(DEEP.match(encodings[topic]) for topic in warm):
@@ -109,6 +116,27 @@ def _thermal_options(encodings: Mapping[str, str], everything: Collection[str]) 
     return _narrow(named, is_deep, is_grey) + raw
 
 
+def _is_named_warm(topic: str) -> bool:
+    """The last word counts, since a rig may be named after its thermal camera."""
+    own = SURELY_VISIBLE_NAME.split(topic)[-1]
+    return bool(THERMAL_NAME.search(own) or INFRARED_NAME.search(own))
+
+
+def _is_rig_mate(topic: str, encoding: str, thermal: str) -> bool:
+    """A colour topic that is thermal only by a namespace that it shares with the thermal camera."""
+    name = base_topic(topic).lstrip("/")  # a ROS 1 bag may have some names without the slash
+    own = name.removeprefix(commonpath([name, thermal.lstrip("/")]) + "/")
+    apart = "/" in own or "rgb" in own.lower()
+    return topic != thermal and apart and not (GREY.match(encoding) or _is_named_warm(own))
+
+
+def _is_view_of(topic: str, encoding: str, visible: str) -> bool:
+    """The visible camera itself, or its picture turned grey."""
+    (namespace, _, name), beside = base_topic(topic).rpartition("/"), base_topic(visible).rpartition("/")[0]
+    grey_copy = namespace == beside and encoding == "mono8" and GREY_COPY_NAME.fullmatch(name)
+    return topic == visible or bool(grey_copy)
+
+
 def _is_camera(topic: str, encoding: str) -> bool:
     """Neither a depth image nor another node's drawing. A depth camera's colour image counts."""
     base = base_topic(topic)
@@ -124,16 +152,18 @@ def _is_near_infrared(topic: str, everything: Collection[str]) -> bool:
         return False
     device = topic[: topic.rfind("/", 0, infrared.start()) + 1]
     beside = (other.removeprefix(device) for other in everything if other.startswith(device))
-    return bool(NEAR_INFRARED_NAME.search(topic)) or any(DEPTH_NAME.match(name) for name in beside)
+    return bool(NEAR_INFRARED_NAME.search(topic)) or any(
+        DEPTH_NAME.match(name.removeprefix("image_")) for name in beside
+    )
 
 
 def _may_be_depth(topic: str) -> bool:
-    named = THERMAL_NAME.search(topic) or INFRARED_NAME.search(topic)
-    return transport_of(topic) == "compressedDepth" and not named
+    ranging = transport_of(topic) == "compressedDepth" or RANGING_NAME.search(topic)
+    return bool(ranging or NEAR_INFRARED_NAME.search(topic)) and not _is_named_warm(topic)
 
 
 def _may_be_visible(topic: str, encoding: str) -> bool:
-    other = any(name.search(base_topic(topic)) for name in (THERMAL_NAME, INFRARED_NAME, DEPTH_NAME))
+    other = _is_named_warm(topic) or DEPTH_NAME.search(base_topic(topic))
     return not (other or GREY.match(encoding) or base_topic(topic).endswith("debug_image"))
 
 
