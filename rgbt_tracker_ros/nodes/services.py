@@ -12,6 +12,7 @@ from rclpy.clock import Clock
 from rclpy.node import Node
 from std_srvs.srv import Trigger
 
+from rgbt_tracker_ros.cameras.images import VISIBLE
 from rgbt_tracker_ros.cameras.stream import stamp_of
 from rgbt_tracker_ros.messages import read_box
 from rgbt_tracker_ros.nodes.session import FRAME_WAIT, Session
@@ -85,7 +86,8 @@ class Services:
 
     async def _ask(self, method: Callable[..., int], request: Any) -> tuple[int, str]:
         named, stamp = request.camera or "visible", stamp_of(request.stamp)
-        self._active().watch()  # a camera may have appeared since the last look
+        if self._active().worker.pipeline.intake.frame_ids[VISIBLE] is None:
+            self._active().watch()  # the camera may have appeared since the last look
         await self._until(lambda: not self._active().expects(named, stamp), FRAME_WAIT)
         session = self._active()
         pipeline = session.worker.pipeline
