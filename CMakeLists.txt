@@ -48,7 +48,8 @@ if(NOT AMENT_CMAKE_SYMLINK_INSTALL)
   install(CODE "file(REMOVE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${python_package}/__init__.py\")")
 endif()
 file(GLOB_RECURSE sources RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
-  ${PROJECT_NAME}/*.py ${PROJECT_NAME}/*.html ${PROJECT_NAME}/*.json ${PROJECT_NAME}/*.safetensors)
+  ${PROJECT_NAME}/*.py ${PROJECT_NAME}/*.html ${PROJECT_NAME}/*.json ${PROJECT_NAME}/*.npz
+  ${PROJECT_NAME}/*.safetensors)
 foreach(source IN LISTS sources)
   get_filename_component(folder "${source}" DIRECTORY)
   install(FILES "${source}" DESTINATION "${PYTHON_INSTALL_DIR}/${folder}")

@@ -20,20 +20,20 @@ from rgbt_tracker_ros import Box, Tracker
 from rgbt_tracker_ros.bit.colour import colour_table
 from rgbt_tracker_ros.bit.localizer import BitLocalizer
 from rgbt_tracker_ros.filters.parameters import FilterParameters
+from rgbt_tracker_ros.filters.regressor import BoxRegressor
 from rgbt_tracker_ros.tracker import TrackerSettings
 from rgbt_tracker_ros.tracking.manager import TrackManager
 from rgbt_tracker_ros.tracking.settings import TrackingSettings
-from rgbt_tracker_ros.tracking.verifier import Verifier
+from rgbt_tracker_ros.tracking.verifier import Thresholds, Verifier
 
-WITHOUT = {  # the localizer's parameters, and the verifier's
+WITHOUT = {  # the localizer's parameters, and the verifier's thresholds
     "nothing": ({}, {}),
+    "box regressor's edges": ({"outline_error": 1e-6}, {}),
     "scale filter": ({"scale_gains": (0, 0)}, {}),
     "memory of views": ({"prototypes": 2}, {}),
-    "colour histogram": ({"colour_slack": -9, "colour_limit": 0}, {}),
     "parallax": ({"parallax": (0, 0, 0)}, {}),
-    "coasting": ({}, {"keep": -9, "plunge": 0}),
-    "re-detection": ({}, {"second_look": 9}),
-    "distractor memory": ({}, {"margin": -9}),
+    "re-detection": ({}, {"look_again": 2}),
+    "look-alikes' claims": ({}, {"margin": 0}),
 }
 
 
@@ -68,9 +68,10 @@ def success(tracker, clip, frames, into_copy, stride):
 
 
 def tracker_without(part):
-    parameters, rules = WITHOUT[part]
-    localizer = BitLocalizer(colour_table(), FilterParameters(**parameters))
-    return Tracker(TrackManager(localizer, Verifier(**rules), TrackingSettings()), TrackerSettings())
+    parameters, thresholds = WITHOUT[part]
+    localizer = BitLocalizer(colour_table(), FilterParameters(**parameters), BoxRegressor())
+    verifier = Verifier(Verifier.load().model, Thresholds(**thresholds))
+    return Tracker(TrackManager(localizer, verifier, TrackingSettings()), TrackerSettings())
 
 
 def main():

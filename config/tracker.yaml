@@ -78,6 +78,9 @@
     ## The lowest score of a detection that may start a track. (0 or more)
     # detection_score: 0.5
 
+    ## Let any detection replace a lost target that is still searched for, even a bystander's.
+    # replace_lost: false
+
     ## The most frames, evenly spaced, tracked between a late box and the present. (0 or more)
     # catch_up_frames: 30
 
@@ -105,6 +108,12 @@
 
     ## How long a lost target is searched for. (s; 0 or more)
     # give_up_time: 30.0
+
+    ## A box regressor from `rgbt-tracker train --regressor`; empty for the package's own.
+    # regressor: ""
+
+    ## A verifier from `rgbt-tracker train --verifier`; empty for the package's own.
+    # verifier: ""
 
     # ---- Only bit and bit-paper ----
 

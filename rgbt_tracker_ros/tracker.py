@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
 import json
@@ -9,7 +10,7 @@ import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from numbers import Real
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,7 +20,7 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.calibration import Calibration
 from rgbt_tracker_ros.cameras.camera_pair import CameraPair, CameraSettings, IntrinsicsPair
-from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, Size
+from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, Size, camera_index
 from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.stream import Timeline
@@ -35,6 +36,7 @@ from rgbt_tracker_ros.tracking.track import Judgement
 __all__ = ["Tracker", "TrackerSettings", "as_box", "check_room", "check_start"]
 
 FRAME_TIME = 1 / 30
+MAX_DETECTIONS = 300  # in one frame
 
 Image = np.ndarray | None
 logger = logging.getLogger(__name__)
@@ -80,6 +82,7 @@ class Tracker:
         self._stamp: float | None = None  # its time on the caller's clock
         self._timeline = Timeline()
         self._last_id = 0
+        self._detections: list[Box] = []  # for the next frame
         self._logged: set[Fault] = set()
         self.max_targets = settings.max_targets
         self.health = (Health.ABSENT, Health.ABSENT)  # of the visible and the thermal camera
@@ -171,6 +174,8 @@ class Tracker:
         self._stamp = self._stamp if stamp is None else stamp
         self._cameras.take((visible, thermal), self._intrinsics, min(elapsed, 3600.0))
         frame = self._frame = self._cameras.next_frame()
+        if self._detections:
+            frame, self._detections = frame._replace(detections=self._detections), []
         failures = self._manager.step({each.track: each.see(frame) for each in self._targets.values()})
         self.results = {
             key: self._result_of(target, failures.get(target.track)) for key, target in self._targets.items()
@@ -224,6 +229,18 @@ class Tracker:
             check_room(self.results, target.track.result.box, self.max_targets)
         return self._keep(target)
 
+    def suggest(self, boxes: Iterable[Iterable[float]], camera: str | None = None) -> None:
+        """Offer a detector's boxes for the next frame, in the reference image or in `camera`'s.
+
+        They are only candidates: one on a target corrects its box, and a lost one is sought among the rest.
+        """
+        index = camera_index(camera) if camera else self.reference
+        if index == self.reference or self._cameras.aligned:
+            into_reference, self._detections = np.linalg.inv(self._cameras.into_image(index)), []
+            for box in islice(boxes, MAX_DETECTIONS):
+                with contextlib.suppress(ValueError):
+                    self._detections.append(as_box(box).mapped(into_reference).limited(self.size))
+
     def remove(self, id: int) -> None:
         """Stop following this target."""
         del self._targets[self._known(id)]
@@ -234,7 +251,7 @@ class Tracker:
         self._selected = self._known(id)
 
     def _known(self, id: Any) -> int:
-        if not isinstance(id, int | np.integer) or id not in self._targets:
+        if isinstance(id, bool) or not isinstance(id, int | np.integer) or id not in self._targets:
             known = ", ".join(map(str, self._targets))
             raise ValueError(
                 f"there is no target {id!r}; " + (f"choose from {known}" if known else "add one first")
@@ -288,7 +305,8 @@ class Tracker:
         thermal_box = None
         if cameras.reference == THERMAL or (cameras.aligned and not target.viewpoint.mismatched):
             thermal_box = (result.thermal_box or result.box).mapped(cameras.into_image(THERMAL))
-        result = dataclasses.replace(result, thermal_box=thermal_box)
+        if thermal_box is not result.thermal_box:
+            result = dataclasses.replace(result, thermal_box=thermal_box)
         if failure:
             return result.as_lost(f"tracking failed: {type(failure).__name__}: {failure}")
         return result.as_lost("the only pictures are frozen") if cameras.stuck else result

@@ -38,6 +38,7 @@ def choose(topics, visible=None, thermal=None):
         {"/optris/visible_image_view": "rgb8", "/optris/thermal_image": "mono16"},
         {"/wheat_bot/camera/image_raw": "bgr8", "/wheat_bot/ir/image_raw": "mono16"},
         {"/infrastructure/cam/image_raw": "bgr8", "/thermal/image_raw": "mono16"},
+        {"/zed/rgb/image_rect_color": "bgra8", "/b": "mono8", "/zed/left/image_rect_gray": "mono8"},
         {"/cam/image_color": "bgr8", "/b/image_mono": "mono8", "/cam/image_mono": "mono8"},
         {"/camera/color/image_raw": "rgb8", "/thermal/image_raw": "mono8", **ASTRA},
         {"/camera/color/image_raw": "rgb8", "/thermal/image_color": "rgb8", **ASTRA},

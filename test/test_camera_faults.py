@@ -273,3 +273,25 @@ def test_a_night_mode_is_followed_both_ways(frames, name, with_thermal, grey_fir
         result = tracker.update(*images) if number else tracker.init(*images, walk(0))
         assert result.state == State.TRACKING, number
         assert iou(result.box, walk(number)) > 0.7, number
+
+
+@pytest.mark.parametrize("dark", [False, True])
+@pytest.mark.parametrize(
+    "switch",
+    [
+        lambda image: 255 - image,
+        lambda image: cv2.applyColorMap(image, cv2.COLORMAP_JET),
+        lambda image: cv2.applyColorMap(255 - image, cv2.COLORMAP_INFERNO),
+    ],
+    ids=["black-hot", "rainbow", "iron, inverted"],
+)
+def test_a_switch_of_palette_is_followed(frames, switch, dark):
+    def render(number):
+        visible, thermal = frames[number]
+        return DARK if dark else visible, switch(thermal) if 15 <= number < 35 else thermal
+
+    results = [result for _, result in track(map(render, range(50)))]
+    for number in (*range(18, 35), *range(38, 50)):
+        assert results[number].state == State.TRACKING, number
+        assert iou(results[number].box, walk(number)) > 0.6, number
+    assert min(results[34].weights.thermal, results[49].weights.thermal) > 0.2

@@ -74,7 +74,7 @@ def test_a_window_has_the_same_features_alone_and_in_a_batch():
     scene = Scene()
     localizer, images = started(scene)[0], scene.render(walk(0))
     windows = [patches(images, walk(0)), {1: patches(images, walk(20))[1]}, patches(images, walk(-40))]
-    for window, batched in zip(windows, localizer.describe(windows), strict=True):
+    for window, batched in zip(windows, localizer.describe(windows), strict=True):  # as on a GPU
         (alone,) = localizer.describe([window])
         assert batched.maps.keys() == window.keys()
         for camera, maps in alone.maps.items():

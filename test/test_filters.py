@@ -15,11 +15,12 @@ from rgbt_tracker_ros.core.peaks import peaks
 from rgbt_tracker_ros.filters import scale
 from rgbt_tracker_ros.filters.correlation import CorrelationFilter
 from rgbt_tracker_ros.filters.parameters import FilterParameters
+from rgbt_tracker_ros.filters.regressor import BoxRegressor
 from rgbt_tracker_ros.filters.window import Window
 from rgbt_tracker_ros.tracking.localizer import Query, Update
 
 SCENE, SURE = Scene(), Update(1.0, True, True, True)
-LOCALIZER = BitLocalizer(colour_table(), FilterParameters())
+LOCALIZER = BitLocalizer(colour_table(), FilterParameters(), BoxRegressor())
 WINDOW = Window(walk(0), LOCALIZER.patch_side, LOCALIZER.cells)
 
 

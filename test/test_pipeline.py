@@ -142,7 +142,7 @@ def test_skipped_pairs_are_counted_and_never_decoded():
 
 
 def test_detections_are_filtered_and_leave_a_healthy_track_alone():
-    pipeline, elsewhere = make(detection_classes=("person",)), Box(50, 50, 40, 40)
+    pipeline, elsewhere = make(detection_classes=("person",), replace_lost=True), Box(50, 50, 40, 40)
     play(pipeline, [0])
     unwanted = [Detection(elsewhere, "car", 0.99), Detection(elsewhere, "person", 0.4)]
     assert pipeline.start_from_detections(unwanted) is None
@@ -156,6 +156,30 @@ def test_detections_are_filtered_and_leave_a_healthy_track_alone():
     assert output.result.state == State.LOST
     receive(pipeline, 50, FRAMES[0])
     assert pipeline.start_from_detections(wanted) == 2
+
+
+def test_a_bystanders_detection_replaces_a_lost_target_only_once_it_has_been_given_up():
+    pipeline = Pipeline(create_tracker("bit", coast_time=0.1, give_up_time=1.0))
+    place, looks = Box(60, 350, 40, 60), [SCENE.new_looks()]
+    pipeline.start_when_ready(walk(0))
+    play(pipeline, range(3))
+    outputs = []
+    for number in range(3, 45):
+        outputs.append(pipeline.process(*receive(pipeline, number, SCENE.render(place, looks=looks))))
+        pipeline.start_from_detections([Detection(place, "person", 0.9)])
+    assert {(output.id, output.result.state) for output in outputs[10:25]} == {(1, State.LOST)}
+    assert (outputs[-1].id, outputs[-1].result.state) == (2, State.TRACKING)
+
+
+def test_only_fresh_detections_become_candidates_for_the_next_frame(monkeypatch):
+    pipeline, suggested = make(), []
+    monkeypatch.setattr(pipeline.tracker, "suggest", lambda *given: suggested.append(given))
+    pipeline.start_when_ready(walk(0))
+    play(pipeline, range(15))
+    for old, number in ((0, 15), (14, 17)):
+        assert pipeline.start_from_detections([Detection(walk(old, 5), "", 1)], stamp=stamp(old)) is None
+        play(pipeline, [number, number + 1])
+    assert suggested == [([walk(14, 5)], "visible")]
 
 
 def test_a_detector_that_numbers_its_classes_is_pointed_out():

@@ -170,7 +170,8 @@ candidates = st.lists(st.tuples(st.integers(0, 12), st.floats(0, 2)), max_size=3
 @given(st.lists(candidates, max_size=6))
 def test_no_two_tracks_get_one_object_and_none_goes_without_for_nothing(tracks):
     boxes = [[Box(5 * place, 0, 30, 30) for place, _ in own] for own in tracks]
-    choices = assign(boxes, [[rank for _, rank in own] for own in tracks])
+    ranks = [sorted((rank for _, rank in own), reverse=True) for own in tracks]
+    choices = assign([list(zip(*own, strict=True)) for own in zip(ranks, boxes, strict=True)])
     taken = np.array([own[i] for own, i in zip(boxes, choices, strict=True) if i is not None]).reshape(-1, 4)
     assert np.count_nonzero(iou(taken[:, None], taken) > SAME_OBJECT) == len(taken)
     for own, choice in zip(boxes, choices, strict=True):

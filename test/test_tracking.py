@@ -1,5 +1,6 @@
 """What a robot needs of the loop that `bit` and `dfnet` share."""
 
+import cv2
 import numpy as np
 import pytest
 from scenes import Scene, make_tracker, texture, walk
@@ -135,3 +136,45 @@ def test_parallax_is_followed_in_the_thermal_box(name, scene):
         result = tracker.update(scene.render(walk(frame))[0], scene.render(seen_by_thermal)[1])
     assert iou(result.box, walk(109)) > 0.8
     assert iou(result.thermal_box, seen_by_thermal) > 0.8
+
+
+@pytest.mark.parametrize(("degrees", "zoom"), [(3, 1), (0, 1.04)])
+def test_the_track_rolls_and_zooms_with_the_camera(scene, degrees, zoom):
+    tracker, box = make_tracker("bit"), Box(340, 170, 40, 60)
+    tracker.init(*scene.render(box), box)
+    for frame in range(1, 26):
+        turn = cv2.getRotationMatrix2D((320, 240), degrees * frame, zoom**frame)
+        result = tracker.update(*(cv2.warpAffine(image, turn, (640, 480)) for image in scene.render(box)))
+        assert result.state == State.TRACKING
+    assert iou(result.box, box.mapped(np.vstack([turn, [0, 0, 1]]))) > 0.7
+    assert np.hypot(*result.own_velocity) < 0.2 * np.hypot(*result.velocity)
+
+
+def test_a_detection_finds_a_lost_target_sooner_and_a_bystander_s_is_ignored():
+    scene, first = Scene((1920, 1080)), Box(200, 200, 16, 24)
+    back, bystander, stranger = Box(1500, 800, 16, 24), Box(260, 220, 16, 24), scene.new_looks()
+    tracker = make_tracker("bit")
+    shown, hidden, again = (
+        [scene.render(bystander, *boxes, looks=[stranger, *[scene.looks] * len(boxes)]) for _ in range(2)]
+        for boxes in ([first], [], [back])
+    )
+    tracker.init(*shown[1], first)
+    for images in shown * 5:
+        tracker.suggest([bystander, first])
+        tracker.update(*images)
+    for images in hidden * 15:
+        tracker.suggest([bystander, (1, 2, np.nan, 4)])
+        assert tracker.update(*images).state != State.TRACKING
+    for images in again * 5:
+        tracker.suggest([bystander, back])
+        result = tracker.update(*images)
+    assert iou(result.box, back) > 0.6
+
+
+def test_a_detection_corrects_the_box_of_the_track_that_exists(scene):
+    plain, helped = started("bit", scene), started("bit", scene)
+    for frame in range(30, 60):
+        images, taller = scene.render(walk(frame)), walk(frame)._replace(height=78)
+        helped.suggest([taller])
+        heights = [tracker.update(*images).box.height for tracker in (plain, helped)]
+    assert heights[0] + 6 < heights[1] < 80

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -68,3 +69,14 @@ def test_camera_motion_is_measured_and_a_cut_is_not_motion(shift):
     for image in (world[100:, 100:], (world if shift else other)[100 - down :, 100 - right :]):
         measured = motion.follow(Frame(View(image[:480, :640]), None, (640, 480), 1 / 30))[:2, 2]
     assert measured == pytest.approx((right, down), abs=3)
+
+
+@pytest.mark.parametrize(("degrees", "zoom"), [(1, 1), (-5, 1), (0, 1.1), (3, 0.93)])
+def test_roll_and_zoom_are_measured_although_something_large_moves(degrees, zoom):
+    scene, motion = Scene(), EgoMotion()
+    turn = cv2.getRotationMatrix2D((300, 260), degrees, zoom)
+    first, second = (scene.render(Box(x, 100, 160, 240))[0] for x in (60, 90))
+    for image in (first, cv2.warpAffine(second, turn, (640, 480), borderMode=cv2.BORDER_REFLECT)):
+        measured = motion.follow(Frame(View(image), None, (640, 480), 1 / 30))
+    points = [[200, 440, 320], [140, 140, 360], [1, 1, 1]]
+    assert measured[:2] @ points == pytest.approx(turn @ points, abs=2)

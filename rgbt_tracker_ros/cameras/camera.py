@@ -13,7 +13,9 @@ from rgbt_tracker_ros.cameras.defects import Defects
 from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, Size, as_image, scaling, size_of
 from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.levels import scene_span, visible_white, widened
+from rgbt_tracker_ros.cameras.palette import Switch, find_switch, inverted
 from rgbt_tracker_ros.cameras.pixels import detail_of, is_blank, sample_of, usable
+from rgbt_tracker_ros.cameras.stacked import unstacked
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.cameras.zoom import find_zoom
@@ -43,6 +45,8 @@ class Camera:
         self._lens_changed = -math.inf
         self._unannounced: tuple[float, np.ndarray] | None = None  # a zoom whose CameraInfo may yet come
         self._white = 0.0
+        self._inverted, self._palette = False, 0
+        self._last_picture: np.ndarray | None = None  # the sample of the last one that was not blank
         self._defects = Defects()
         self._contrast, self._searched = 0.0, -math.inf
 
@@ -63,10 +67,12 @@ class Camera:
             self.health = Health.ABSENT
             return None
         try:
-            image = usable(as_image(array), self.index == THERMAL)
+            image = as_image(array)
+            image = usable(unstacked(image), True) if self.index == THERMAL else usable(image, False)
         except ValueError as error:
             self.health, self.fault = Health.BROKEN, str(error)
             return None
+        image = inverted(image) if self._inverted else image
         sample = sample_of(image, self.index == THERMAL)
         if size_of(image) != self.size:
             self._defects, self._searched = Defects(), -math.inf
@@ -77,6 +83,8 @@ class Camera:
             self.health, self._sample = Health.BLANK, None
             return self._follow_geometry(size_of(image), lens, None, now)
 
+        if self.index == THERMAL:
+            image, sample = self._follow_palette(image, sample, deviation)
         self.health, self.image = Health.OK, image
         recent = now - self.changed < ZOOM_GAP or size_of(image) != self.size or not self.noisy
         sudden = self._compare(image, sample, deviation, now) and recent
@@ -88,7 +96,16 @@ class Camera:
     def view(self, from_reference: np.ndarray, revision: int) -> View:
         assert self.image is not None
         levels = self._whole_levels() if self.index == THERMAL else (0.0, self._white)
-        return View(self.image, from_reference, levels, revision, self.repeated, self._sample)
+        return View(
+            self.image,
+            from_reference,
+            levels,
+            revision,
+            self.repeated,
+            self._palette,
+            self._unlikeness,
+            self._sample,
+        )
 
     def whole_view(self) -> View:
         """The picture in its own pixels, stretched over all of its values."""
@@ -99,6 +116,21 @@ class Camera:
         assert self._sample is not None
         low, high, _, _ = cv2.minMaxLoc(self._sample)
         return widened(low, high, self._dtype != np.float32)
+
+    def _follow_palette(
+        self, image: np.ndarray, sample: np.ndarray, deviation: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Undo a switch of polarity, so that the tracks never see it, and count other switches of palette."""
+        before, switch = self._last_picture, Switch.NONE
+        if before is not None and cv2.norm(before, sample, cv2.NORM_L1) > 0.5 * deviation * sample.size:
+            switch = find_switch(before, sample)
+        if switch == Switch.POLARITY:
+            self._inverted, image = not self._inverted, inverted(image)
+            sample = sample_of(image, True)
+        elif switch == Switch.PALETTE:
+            self._palette, self._sample = self._palette + 1, None
+        self._last_picture = sample
+        return image, sample
 
     def _condition(self, image: np.ndarray, sample: np.ndarray, now: float) -> None:
         """Find a visible image's full scale, and repair a thermal one."""

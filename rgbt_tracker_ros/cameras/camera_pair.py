@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -110,7 +110,7 @@ class CameraPair:
         if change is not IDENTITY or remapping is not IDENTITY:
             self._ego_motion = EgoMotion()
         frame = self._frame()
-        return replace(frame, motion=self._ego_motion.follow(frame), change=change, remapping=remapping)
+        return frame._replace(motion=self._ego_motion.follow(frame), change=change, remapping=remapping)
 
     def first_frame(self, drawn_on: int) -> Frame:
         """The images just taken, for a box in this camera while no other track depends on the reference."""

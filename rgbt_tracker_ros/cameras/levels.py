@@ -27,7 +27,7 @@ class ThermalLevels:
 
     def __init__(self, sample: np.ndarray, window: np.ndarray, dtype: np.dtype) -> None:
         """`sample` covers the scene. `window` covers twice the target's width and height."""
-        self.dtype, self._count = dtype, float(dtype != np.float32)
+        self._count = float(dtype != np.float32)
         self._scene = sample
         # The gain of the jumps so far: after one that squeezes the counts, the target must look as before.
         self._gain = 1.0

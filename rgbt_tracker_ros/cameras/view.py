@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import grey, warped
-from rgbt_tracker_ros.core.geometry import IDENTITY, Box
+from rgbt_tracker_ros.core.geometry import IDENTITY, Box, rotation
 
 MAX_STEP = 14  # pixels between samples; beyond it aliasing is held down by averaging 2x2 of them
 MIN_COVER = 0.3  # of what the other camera sees of a box, for a camera with a narrower view to count
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """One camera's picture. Only the patches that are asked for are converted, so size costs nothing."""
 
     image: np.ndarray  # (height, width) or (height, width, 3) BGR; uint8, uint16 or finite float32
-    from_reference: np.ndarray = field(default_factory=lambda: IDENTITY)  # 3x3 affine, into this image
+    from_reference: np.ndarray = IDENTITY  # 3x3 affine, into this image
     levels: tuple[float, float] = (0.0, 255.0)  # the pixel values that become 0 and 255
     revision: int = 0  # rises when what was learned from this camera no longer applies
     repeated: bool = False  # the same picture as in the previous frame, as a slow camera gives
+    palette: int = 0  # rises when its tones change so that nothing learned from them applies
+    unrest: float = math.nan  # how much it differs from the previous picture, in deviations of its own
     grid: np.ndarray | None = None  # a few thousand pixels that stand for the whole picture
 
     def in_image(self, box: Box) -> Box:
@@ -33,15 +36,26 @@ class View:
         """The share of a reference box that this camera sees."""
         return self.in_image(box).share_inside(self.image.shape[1::-1])
 
-    def sample(self, region: Box, size: tuple[int, int]) -> np.ndarray:
-        """A reference region as an 8-bit patch of this width and height, with the border replicated."""
+    def sample(self, region: Box, size: tuple[int, int], angle: float = 0.0) -> np.ndarray:
+        """A reference region, turned about its centre, as an 8-bit patch with the border replicated."""
         step_x, step_y = region.width / size[0], region.height / size[1]
         (a, b, _), (c, d, _), _ = self.from_reference.tolist()
         factor = 2 if abs(a * d - b * c) * step_x * step_y > MAX_STEP**2 else 1
         into_reference = np.array([[step_x / factor, 0, region.x], [0, step_y / factor, region.y], [0, 0, 1]])
+        if angle:
+            into_reference = rotation(angle, region.centre) @ into_reference
         patch = warped(self.image, self.from_reference @ into_reference, (size[0] * factor, size[1] * factor))
         if factor > 1:
             patch = cv2.resize(patch, size, interpolation=cv2.INTER_AREA)
+        return self._levelled(patch)
+
+    def thumbnail(self, image_size: tuple[int, int], size: tuple[int, int]) -> np.ndarray:
+        """The whole reference image, in grey. Resizing is several times quicker than warping."""
+        if self.from_reference is not IDENTITY:
+            return self.grey(Box(0, 0, *image_size), size)
+        return self._levelled(grey(cv2.resize(self.image, size)))
+
+    def _levelled(self, patch: np.ndarray) -> np.ndarray:
         low, high = self.levels
         if patch.dtype == np.uint8 and (low, high) == (0, 255):
             return patch
@@ -52,8 +66,7 @@ class View:
         return grey(self.sample(region, size))
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(NamedTuple):
     """One instant. A camera that is absent, blank or frozen has no view."""
 
     visible: View | None
@@ -61,15 +74,16 @@ class Frame:
     size: tuple[int, int]  # the reference image's width and height
     elapsed: float  # seconds since the previous frame
     # 3x3 maps from the previous frame's reference pixels to this one's:
-    motion: np.ndarray = field(default_factory=lambda: IDENTITY)  # by the camera's own motion
-    change: np.ndarray = field(default_factory=lambda: IDENTITY)  # by a sudden zoom or a new image size
+    motion: np.ndarray = IDENTITY  # by the camera's own motion
+    change: np.ndarray = IDENTITY  # by a sudden zoom or a new image size
     # by a new mapping between the cameras, for what is only known in the other camera
-    remapping: np.ndarray = field(default_factory=lambda: IDENTITY)
+    remapping: np.ndarray = IDENTITY
+    detections: Sequence[Box] = ()  # what a detector has found, of whatever class and identity
     mapping_in_doubt: bool = False  # the pictures have failed to bear it out
 
     def at_rest(self) -> Frame:
         """The same pictures with no past, for a track that starts on them."""
-        return replace(self, elapsed=0.0, motion=IDENTITY, change=IDENTITY, remapping=IDENTITY)
+        return self._replace(elapsed=0.0, motion=IDENTITY, change=IDENTITY, remapping=IDENTITY)
 
     @property
     def views(self) -> tuple[View | None, View | None]:
@@ -77,13 +91,11 @@ class Frame:
 
     def seeing(self, box: Box) -> dict[int, View]:
         """The views that show this box, by camera: 0 is visible and 1 is thermal."""
-        views = {camera: view for camera, view in enumerate(self.views) if view}
-        covers = [view.covers(box) for view in views.values()]
-        return {
-            c: v
-            for (c, v), cover in zip(views.items(), covers, strict=True)
-            if cover >= MIN_COVER * max(covers)
-        }
+        visible, thermal = self.visible, self.thermal
+        if not (visible and thermal) or (visible.from_reference is IDENTITY is thermal.from_reference):
+            return {camera: view for camera, view in enumerate(self.views) if view}
+        covers = visible.covers(box), thermal.covers(box)
+        return {c: view for c, view in enumerate((visible, thermal)) if covers[c] >= MIN_COVER * max(covers)}
 
     def is_stale(self, camera: int) -> bool:
         """Whether this camera repeats its picture while the other has moved on."""

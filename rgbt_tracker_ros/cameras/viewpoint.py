@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE, size_of
 from rgbt_tracker_ros.cameras.levels import ThermalLevels
 from rgbt_tracker_ros.cameras.mismatch import mismatched
@@ -22,6 +20,7 @@ class Viewpoint:
         self.mismatched: bool | None = None  # whether an assumed mapping is plainly wrong, once judged
         self._reference = reference
         self._levels: ThermalLevels | None = None
+        self._tones: tuple[object, int] = (None, 0)  # the type and the palette that the levels are for
         self._since_levels = 0.0
 
     def see(self, frame: Frame, last: Box, certain: bool) -> Frame:
@@ -33,21 +32,22 @@ class Viewpoint:
         visible, thermal = frame.views
         if thermal:
             levels = self._follow_levels(thermal, target, certain, frame.elapsed)
-            thermal = replace(thermal, levels=levels, revision=thermal.revision * (self.anchor != THERMAL))
+            thermal = thermal._replace(levels=levels, revision=thermal.revision * (self.anchor != THERMAL))
         if visible and visible.revision and self.anchor == VISIBLE:
-            visible = replace(visible, revision=0)
+            visible = visible._replace(revision=0)
         if not frame.mapping_in_doubt:
             self.mismatched = None
         elif self.mismatched is None and self.anchor == VISIBLE and certain and visible and thermal:
             self.mismatched = mismatched(visible, thermal, target)
-        return replace(frame, visible=visible, thermal=None if self.mismatched else thermal, change=change)
+        return frame._replace(visible=visible, thermal=None if self.mismatched else thermal, change=change)
 
     def _follow_levels(self, view: View, target: Box, certain: bool, elapsed: float) -> tuple[float, float]:
         assert view.grid is not None
         target, (width, height) = view.in_image(target), size_of(view.image)
         if not target.share_inside((width, height)) > 0.2:
             target, certain = Box(width / 4, height / 4, width / 2, height / 2), False
-        if self._levels is None or self._levels.dtype != view.image.dtype:
+        if self._levels is None or self._tones != (view.image.dtype, view.palette):
+            self._tones = view.image.dtype, view.palette
             self._levels = ThermalLevels(view.grid, window_of(view.image, target), view.image.dtype)
             return self._levels.levels
         self._levels.follow_scene(view.grid)

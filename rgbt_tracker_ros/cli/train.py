@@ -1,8 +1,9 @@
-"""`rgbt-tracker train`: offline multi-domain training of DFNet."""
+"""`rgbt-tracker train`: train DFNet, the box regressor or the verifier."""
 
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import importlib.util
 from pathlib import Path
 
@@ -27,13 +28,44 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="registered stills in visible/ and infrared/, with an optional CSV of frame,x,y,w,h",
     )
     parser.add_argument(
-        "--output", type=Path, required=True, help="the .safetensors file to write; the same command resumes"
+        "--output", type=Path, required=True, help="a .safetensors file for DFNet, which resumes; else a .npz"
     )
+    small = parser.add_mutually_exclusive_group()
+    small.add_argument("--verifier", action="store_true", help="fit the verifier alone; it needs no torch")
+    small.add_argument("--regressor", action="store_true", help="train the box regressor alone")
     add_flags(parser, describe(TrainingSettings), spaced=True)
 
 
 def run(arguments: argparse.Namespace) -> None:
     (settings,) = build(read_flags(arguments, describe(TrainingSettings)), TrainingSettings)
+    if not arguments.verifier and not importlib.util.find_spec("torch"):
+        raise ValueError("training needs torch: install this package's [dfnet] extra")
+    if arguments.verifier or arguments.regressor:
+        _train_small_model(arguments, settings)
+    else:
+        _train_dfnet(arguments, dataclasses.replace(settings, tracker=settings.tracker or "dfnet"))
+    print(f"wrote {arguments.output}")
+
+
+def _train_small_model(arguments: argparse.Namespace, settings: TrainingSettings) -> None:
+    if arguments.output.suffix != ".npz":
+        raise ValueError(f"--output must end in .npz, which {arguments.output} does not")
+    if settings.tracker == "dfnet-paper":
+        raise ValueError("dfnet-paper has no verifier and no box regressor of this kind; choose bit or dfnet")
+
+    from rgbt_tracker_ros.recordings import find_sequences
+    from rgbt_tracker_ros.training.small_models import train_regressor, train_verifier
+
+    sequences = find_sequences(*arguments.recordings)
+    if arguments.verifier:
+        print(train_verifier(sequences, settings, arguments.output))
+    else:
+        print(train_regressor(sequences, arguments.stills, settings, arguments.output))
+
+
+def _train_dfnet(arguments: argparse.Namespace, settings: TrainingSettings) -> None:
+    if settings.tracker == "bit":
+        raise ValueError("bit has two models to train; add --verifier or --regressor")
     if arguments.output.suffix != ".safetensors":
         raise ValueError(f"--output must end in .safetensors, which {arguments.output} does not")
     if settings.figures and not arguments.stills:
@@ -42,8 +74,6 @@ def run(arguments: argparse.Namespace) -> None:
         raise ValueError(
             f"--fusion {settings.fusion} is a baseline of the paper's; add --tracker dfnet-paper"
         )
-    if not importlib.util.find_spec("torch"):
-        raise ValueError("training needs torch: install this package's [dfnet] extra")
 
     from rgbt_tracker_ros.training.domains import find_domains
     from rgbt_tracker_ros.training.trainer import Trainer
@@ -51,4 +81,3 @@ def run(arguments: argparse.Namespace) -> None:
     domains, held_out = find_domains(arguments.recordings, arguments.stills, settings.figures, settings.seed)
     print(f"{len(domains)} targets to train on, {len(held_out)} held out", flush=True)
     Trainer(settings, domains, held_out, arguments.output).run()
-    print(f"wrote {arguments.output}")

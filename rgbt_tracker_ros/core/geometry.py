@@ -67,6 +67,14 @@ class Box(NamedTuple):
         return max(width, 0) * max(height, 0) / (self.width * self.height)
 
 
+def rotation(angle: float, about: np.ndarray) -> np.ndarray:
+    """The 3x3 map that turns by this many radians about a point, clockwise as an image is shown."""
+    if not angle:
+        return IDENTITY
+    cos, sin, (x, y) = math.cos(angle), math.sin(angle), about.tolist()
+    return np.array([[cos, -sin, x - cos * x + sin * y], [sin, cos, y - sin * x - cos * y], [0, 0, 1]])
+
+
 def transformed(point: np.ndarray, affine: np.ndarray) -> np.ndarray:
     """A point in another image, given a 3x3 affine map."""
     return affine[:2, :2] @ point + affine[:2, 2]

@@ -18,8 +18,8 @@ from rgbt_tracker_ros.dfnet.sampling import Sampler
 POSITIVES = Sampler(False, 0.13, 1.25, 1.15, overlap=(0.55, 1))
 NEGATIVES = Sampler(False, 1.7, 1.2, overlap=(0, 0.2))
 SAMPLES = 2, 12, 2  # positives, negatives and samples of the distractor, kept from each frame
-FIRST_DRAWS = 12  # of such samples, from the first frame and again from its mirror image
-LONG_TERM, MIDDLE_TERM, SHORT_TERM = 200, 60, 20  # frames of positives, distractors and negatives
+FIRST_DRAWS = 8  # of such samples, from the first frame and again from its mirror image
+LONG_TERM, MIDDLE_TERM, SHORT_TERM = 100, 40, 15  # frames of positives, distractors and negatives
 BATCH = 16, 96, 32  # positives, negatives and distractors
 HARDEST = 32  # of those negatives and distractors
 APART = 0.15  # the most that a distractor may overlap the target

@@ -23,14 +23,25 @@ from rgbt_tracker_ros.dfnet.device import Graphed, Runtime, memory_errors, seede
 from rgbt_tracker_ros.dfnet.layers import layer_weights
 from rgbt_tracker_ros.dfnet.network import CHANNELS, Network
 from rgbt_tracker_ros.dfnet.settings import DfnetSettings
+from rgbt_tracker_ros.dfnet.verifier import RuleVerifier
 from rgbt_tracker_ros.dfnet.weights import load_weights
 from rgbt_tracker_ros.filters.localizer import Features, Patches, TargetModel
 from rgbt_tracker_ros.filters.parameters import FilterParameters
+from rgbt_tracker_ros.filters.regressor import BoxRegressor
 from rgbt_tracker_ros.tracking.localizer import Candidate, Update
 from rgbt_tracker_ros.tracking.manager import TrackManager
-from rgbt_tracker_ros.tracking.verifier import Verifier
 
-PARAMETERS = FilterParameters(label_width=0.1, penalty=0.1, learning_rate=0.01, channels=32)
+# The classifier reads both cameras together, so neither may rest. Deep features take in an occluder so
+# readily that they learn no faster on slow video.
+PARAMETERS = FilterParameters(
+    label_width=0.1,
+    penalty=0.1,
+    learning_rate=0.01,
+    channels=32,
+    prototypes=7,
+    cameras_rest=False,
+    most_pace=1,
+)
 LOGITS, VOTES = (-6, 0, 1, 7), (-0.25, 0, 0, 0.2)  # the head's verdicts, and the evidence that they are
 TEXTURE_GAIN = 4.0  # BIT's edges and colours tell apart objects that the network sees as one kind
 BATCH_SIZES = (1, 2, 4, 8, 16)  # windows; CUDA graphs need fixed shapes, so a batch is padded to one of these
@@ -57,7 +68,7 @@ class DfnetLocalizer(BitLocalizer):
     @memory_errors()
     @torch.inference_mode(False)
     def __init__(self, settings: DfnetSettings, parameters: FilterParameters = PARAMETERS) -> None:
-        super().__init__(colour_table(""), parameters)
+        super().__init__(colour_table(""), parameters, BoxRegressor(settings.regressor))
         self._settings, self._runtime = settings, Runtime(settings)
         with seeded(settings.seed):
             self._network = Network(settings.dynamic_layers)
@@ -70,15 +81,15 @@ class DfnetLocalizer(BitLocalizer):
         self._describe = Graphed(self._runtime, self._describe_on_device)
         self._regions = Graphed(self._runtime, self._regions_on_device)
         self._refine = Graphed(self._runtime, self._refine_on_device)
+        # On a CPU a larger batch is no quicker, and takes 10 MB for each window.
+        self.batch_size = BATCH_SIZES[-1] if self._runtime.device.type == "cuda" else 1
         if self._runtime.uses_graphs:  # now, so that a new target never stalls a frame
-            for size in BATCH_SIZES:
+            for size in BATCH_SIZES[: BATCH_SIZES.index(self.batch_size) + 1]:
                 self.describe([{VISIBLE: np.zeros((self.patch_side,) * 2, np.uint8)}] * size)
 
     def describe(self, windows: Sequence[Patches]) -> list[Features]:
-        most = BATCH_SIZES[-1]
-        batches = (windows[first : first + most] for first in range(0, len(windows), most))
         with self._computing():
-            return [features for batch in batches for features in self._describe_batch(batch)]
+            return self._describe_batch(windows)
 
     def start_extra(self, model: TargetModel, patches: Patches, features: Features) -> None:
         target, seen = model.window.in_patch(0, 0), features.extra
@@ -178,4 +189,4 @@ class DfnetLocalizer(BitLocalizer):
 
 
 def create_dfnet(settings: DfnetSettings) -> TrackManager:
-    return TrackManager(DfnetLocalizer(settings), Verifier(glimpse=0.15), settings)
+    return TrackManager(DfnetLocalizer(settings), RuleVerifier.load(settings.verifier, "dfnet"), settings)

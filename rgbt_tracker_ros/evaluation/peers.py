@@ -30,7 +30,7 @@ class Peer:
     """One of OpenCV's trackers for each target. They see the only picture given, or an even blend of both."""
 
     # What a Pipeline asks of a Tracker, beyond its results.
-    size, reference, registration = (0, 0), 0, "none"
+    size, reference, registration, searching = (0, 0), 0, "none", True
     health = Health.OK, Health.OK
     faults: ClassVar[Advice] = {}
 

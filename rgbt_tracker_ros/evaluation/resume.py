@@ -60,5 +60,5 @@ def fingerprint_of(contender: Contender, recording: Path, targets: Iterable[Labe
 @cache
 def _code_digest() -> str:
     package = Path(__file__).parents[1]
-    files = sorted(file for pattern in ("*.py", "*.safetensors", "*.json") for file in package.rglob(pattern))
+    files = sorted(file for pattern in ("*.py", "*.safetensors", "*.npz") for file in package.rglob(pattern))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

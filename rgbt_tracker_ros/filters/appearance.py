@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -17,7 +16,7 @@ from rgbt_tracker_ros.filters.parameters import FilterParameters
 from rgbt_tracker_ros.filters.scale import Describe, ScaleFilter
 from rgbt_tracker_ros.tracking.localizer import Update
 
-FIT_EVERY, FIT_STEPS = 4, 2  # frames, and steps of conjugate gradient
+FIT_EVERY, FIT_STEPS = 3, 2  # frames at 30 Hz, and steps of conjugate gradient
 LEAST_PEAK = 0.1
 
 
@@ -39,16 +38,16 @@ class TrainingSample(NamedTuple):
     scale_samples: dict[int, np.ndarray]  # by camera; none for a candidate too faint to be sized
 
 
-@dataclass
-class Source:
+class Source(NamedTuple):
     """The pictures that a model was learned from."""
 
     revision: int
+    palette: int
     in_colour: bool
 
     @classmethod
     def of(cls, view: View) -> Source:
-        return cls(view.revision, view.image.ndim == 3)
+        return cls(view.revision, view.palette, view.image.ndim == 3)
 
 
 class AppearanceModel:
@@ -71,7 +70,8 @@ class AppearanceModel:
         self.short_term_peak = self.long_term_peak = 0.5  # the two filters' usual responses to the target
         self.parallax = (0.0, 0.0)  # from the reference box to the target in this camera, in box sizes
         self.last_box: Box | None = None  # the target in this camera's newest picture
-        self._updates = 0
+        self.pace = 0.0  # frames at 30 Hz since it last learned, which its rates are multiplied by
+        self._updates, self._unfitted = 0, float(FIT_EVERY * camera)
 
     def conform(self, patch: np.ndarray) -> np.ndarray:
         """The patch in the channels that this model knows, for a camera with a night mode."""
@@ -83,19 +83,23 @@ class AppearanceModel:
         spectrum = self.filter.transform(features)
         return Response(patch, spectrum, *self.filter.respond(spectrum))
 
-    def learn(self, response: Response, sample: TrainingSample, update: Update) -> None:
-        parameters = self._parameters
-        self._updates += 1
-        self.filter.remember(response.spectrum, *sample.shift, update.weight, update.familiar)
+    def learn(self, response: Response, sample: TrainingSample, update: Update, cameras: int) -> None:
+        """The `cameras` take turns to fit their filters, so that a second one costs less than the first."""
+        parameters, pace, self.pace = self._parameters, self.pace, 0.0
         if self._camera in sample.scale_samples:
-            self.scale.learn(sample.scale_samples[self._camera], sample.scale_steps, update.weight)
-        if self._updates % FIT_EVERY == 2 * self._camera:  # the cameras take turns
+            weight = update.weight * max(pace, 3)  # at a high frame rate, it sees one frame in three
+            self.scale.learn(sample.scale_samples[self._camera], sample.scale_steps, weight)
+        self._updates += 1
+        self.filter.remember(response.spectrum, *sample.shift, update.weight, update.familiar, pace)
+        self._unfitted += pace
+        if self._unfitted >= FIT_EVERY * cameras - 0.5:
+            self._unfitted = 0.0
             self.filter.fit(FIT_STEPS)
         # Rates start high, because the first frame alone says little about what is usual.
-        rate = max(parameters.peak_rate * update.weight, 0.5 / self._updates**1.3)
+        rate = max(parameters.peak_rate * update.weight * pace, 0.5 / self._updates**1.3)
         self.short_term_peak += rate * (_peak(response.short_term, sample) - self.short_term_peak)
         if update.confirmed:
-            rate = max(parameters.long_term_rate, 1 / (self._updates + 3))
+            rate = max(parameters.long_term_rate * pace, 1 / (self._updates + 3))
             rate *= 1 if update.familiar else parameters.unfamiliar_pace
             self.filter.consolidate(rate)
             self.colours.learn(response.patch, sample.box, 2 * rate)
@@ -104,6 +108,7 @@ class AppearanceModel:
     def follow_parallax(self, x: float, y: float) -> None:
         """This camera's peak lay x, y cells from the other camera's."""
         rate, slack, most = self._parameters.parallax
+        rate *= self.pace + 1
         if max(abs(x), abs(y)) > slack:
             excess = (x, y) - np.clip((x, y), -slack, slack)
             self.parallax = tuple(

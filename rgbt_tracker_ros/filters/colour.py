@@ -13,11 +13,16 @@ CORE = 0.75  # of the box's width and height; its rim is often background
 class ColourHistogram:
     def __init__(self, patch: np.ndarray, box: Box) -> None:
         self._usual = 1.0
-        self._histogram = _histogram(patch, *box)
+        self._first = _histogram(patch, *box)
+        self._histogram = self._first.copy()
 
     def match(self, patch: np.ndarray, box: Box) -> float:
         """The Bhattacharyya coefficient of this box, less the target's usual one."""
         return _overlap(_histogram(patch, *box), self._histogram) - self._usual
+
+    def first_match(self, patch: np.ndarray, box: Box) -> float:
+        """The coefficient against the first view."""
+        return _overlap(_histogram(patch, *box), self._first)
 
     def learn(self, patch: np.ndarray, box: Box, rate: float) -> None:
         histogram = _histogram(patch, *box)

@@ -12,6 +12,7 @@ import numpy as np
 
 from rgbt_tracker_ros.core import fourier
 from rgbt_tracker_ros.core.compiled import compiled
+from rgbt_tracker_ros.core.peaks import top_near
 from rgbt_tracker_ros.filters.parameters import FilterParameters
 
 VIEWS_MERGED = 6  # consecutive views in one prototype
@@ -53,9 +54,11 @@ class CorrelationFilter:
         self._power = np.zeros(self._label.shape[2], np.float32)
         self._taps = np.zeros((channels, len(rows), len(columns)), np.float32)
         self._views = self._slot = 0
+        self._merged = 0.0
         self.remember(self.transform(features), 0.0, 0.0, 1.0, True)
         self.fit(_FIRST_STEPS)
-        self._long_term = self._short_term.copy()
+        self._first, self._long_term = self._short_term, self._short_term.copy()
+        self._first_peak = max(self._first_response(self.transform(features)).max(), 1e-3)
 
     def transform(self, features: np.ndarray) -> np.ndarray:
         """The spectrum of a feature map, which is what the filter responds to and remembers."""
@@ -69,15 +72,27 @@ class CorrelationFilter:
         short_term = fourier.inverse(fourier.correlate(spectrum, self._short_term), self._shifts)[0]
         return short_term, fourier.inverse(fourier.correlate(spectrum, self._long_term), self._shifts)[0]
 
-    def remember(self, spectrum: np.ndarray, x: float, y: float, weight: float, familiar: bool) -> None:
+    def first_score(self, spectrum: np.ndarray, x: float, y: float) -> float:
+        """The first view's own filter near x, y cells from the centre; it gives that view 1."""
+        middle = self._side // 2
+        return top_near(self._first_response(spectrum), x + middle, y + middle)[2] / self._first_peak
+
+    def _first_response(self, spectrum: np.ndarray) -> np.ndarray:
+        return fourier.inverse(fourier.correlate(spectrum, self._first), self._shifts)[0]
+
+    def remember(
+        self, spectrum: np.ndarray, x: float, y: float, weight: float, familiar: bool, pace: float = 1.0
+    ) -> None:
         """Keep a view whose target lay x, y cells from its centre."""
         if not weight > 0:  # an empty prototype would be divided by its weight
             return
-        if self._views % VIEWS_MERGED == 1:
+        self._merged += pace
+        if self._views == 1 or (self._views and self._merged >= VIEWS_MERGED - 0.5):
+            self._merged = 0.0
             self._slot = 1 + int(self._weights[1:].argmin())
             self._weights[self._slot], self._doubtful[self._slot] = 0, False
         self._doubtful[self._slot] |= not familiar
-        rate = weight * max(self._learning_rate, 1 / (self._views + 3)) if self._views else 1.0
+        rate = weight * max(self._learning_rate * pace, 1 / (self._views + 3)) if self._views else 1.0
         self._views += 1
         phase = fourier.recentre(x, y, self._side, self._band)
         _remember(self._prototypes, self._weights, self._power, self._slot, spectrum, phase, rate)

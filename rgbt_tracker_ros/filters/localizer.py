@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.geometry import Box, rotation, transformed
 from rgbt_tracker_ros.core.peaks import peaks, top_near
 from rgbt_tracker_ros.core.result import LayerWeights, Weights
 from rgbt_tracker_ros.filters import scale
 from rgbt_tracker_ros.filters.appearance import AppearanceModel, Response, Source, TrainingSample
 from rgbt_tracker_ros.filters.fusion import fuse
+from rgbt_tracker_ros.filters.outliner import Outline, Outliner, OutlineState, Patches
 from rgbt_tracker_ros.filters.parameters import FilterParameters
+from rgbt_tracker_ros.filters.regressor import BoxRegressor
 from rgbt_tracker_ros.filters.window import Window
 from rgbt_tracker_ros.tracking.localizer import Candidate, Query, Update
 
 CANDIDATES = 3  # in each window
-
-Patches = dict[int, np.ndarray]  # 8-bit, by camera
+LEAST_SHARE = 0.2  # of the fused response, for a camera to have a say in the outline
 
 
 @dataclass
@@ -39,12 +42,17 @@ class Features:
 class TargetModel:
     window: Window
     anchor: int  # the camera that parallax is measured from
+    outline: OutlineState
     cameras: dict[int, AppearanceModel] = field(default_factory=dict)
+    lead: Weights | None = None  # the cameras' last shares, while both have the target in plain sight
+    first_likeness: tuple[float, float] = (1.0, 1.0)  # the last candidate's first score and first colour
     extra: Any = None  # for the subclass's own use
 
     def box_in(self, camera: int, box: Box) -> Box:
         """The box where this camera sees the target, in reference pixels."""
         right, down = self.cameras[camera].parallax if camera in self.cameras else (0.0, 0.0)
+        if not (right or down):
+            return box
         return Box(box.x + right * box.width, box.y + down * box.height, box.width, box.height)
 
 
@@ -56,14 +64,16 @@ class Peak:
     responses: dict[int, Response]
     sample: TrainingSample
     distractor: Box | None = None  # in patch pixels
+    outline: Outline | None = None
 
 
 class FilterLocalizer(ABC):
+    batch_size = 1  # the most windows to describe at once
     patch_side: int  # pixels of the square patch that a search window is resampled to
     cells: int  # side of the feature map, which covers the whole patch evenly
 
-    def __init__(self, parameters: FilterParameters) -> None:
-        self.parameters = parameters
+    def __init__(self, parameters: FilterParameters, regressor: BoxRegressor) -> None:
+        self.parameters, self._outliner = parameters, Outliner(regressor, parameters)
 
     @abstractmethod
     def describe(self, windows: Sequence[Patches]) -> list[Features]:
@@ -83,8 +93,9 @@ class FilterLocalizer(ABC):
         return None
 
     def start(self, frame: Frame, box: Box) -> tuple[TargetModel, Weights]:
-        model = TargetModel(Window(box, self.patch_side, self.cells), VISIBLE if frame.visible else THERMAL)
-        patches = self.crop(model, frame, box, list(frame.seeing(box)))
+        anchor = VISIBLE if frame.visible else THERMAL
+        model = TargetModel(Window(box, self.patch_side, self.cells), anchor, OutlineState(anchor))
+        patches = self.crop(model, frame, box, 0.0, list(frame.seeing(box)))
         (features,) = self.describe([patches])
         self._adopt(model, frame, patches, features)
         self.start_extra(model, patches, features)
@@ -96,12 +107,12 @@ class FilterLocalizer(ABC):
         return
 
     def locate(self, queries: Sequence[Query]) -> list[list[Candidate]]:
-        windows = [self._window_for(query) for query in queries]
-        described = iter(self.describe([patches for patches in windows if patches]))
-        return [
-            self._candidates(query, patches, next(described)) if patches else []
-            for query, patches in zip(queries, windows, strict=True)
-        ]
+        found = self._search(queries, [self._cameras_for(query, may_rest=True) for query in queries])
+        for index, (query, candidates) in enumerate(zip(queries, found, strict=True)):
+            rested = candidates and len(candidates[0].features.responses) < len(query.model.cameras)
+            if rested and query.model.lead and candidates[0].score <= self.parameters.steady:
+                (found[index],) = self._search([query], [self._cameras_for(query, may_rest=False)])
+        return found
 
     def measure(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         return [self._measure(candidate) for candidate in candidates]
@@ -109,16 +120,39 @@ class FilterLocalizer(ABC):
     def learn(self, candidate: Candidate, update: Update) -> None:
         frame, model, peak = candidate.query.frame, candidate.query.model, candidate.features
         fresh = {c: response for c, response in peak.responses.items() if not frame.is_stale(c)}
+        model.first_likeness = candidate.first_score, candidate.first_colour
+        pace, seeing = self._pace(frame), frame.seeing(candidate.box)
         self._follow_parallax(model, fresh, peak.sample)
-        for camera, response in fresh.items():
-            model.cameras[camera].learn(response, peak.sample, update)
-            model.cameras[camera].last_box = model.box_in(camera, candidate.box)
-        if update.confirmed and update.clear and (new := self._unlearned(model, frame, candidate.box)):
-            model.cameras = {camera: each for camera, each in model.cameras.items() if camera not in new}
-            patches = self.crop(model, frame, candidate.box, new)
-            self._adopt(model, frame, patches, *self.describe([patches]))
+        for camera, appearance in model.cameras.items():
+            appearance.pace = min(appearance.pace + pace, self.parameters.most_pace)
+            if camera in fresh:
+                appearance.learn(fresh[camera], peak.sample, update, len(model.cameras))
+            if camera in seeing and not frame.is_stale(camera):
+                appearance.last_box = model.box_in(camera, candidate.box)
+        if not (update.clear and candidate.score > self.parameters.clear and len(seeing) == 2):
+            model.lead = None
+        elif len(peak.responses) == 2 and self.parameters.cameras_rest:
+            model.lead = candidate.weights
+        weight = update.weight * update.confirmed
+        self._outliner.learn(model.outline, peak.outline, peak.sample.box, frame.elapsed, weight)
+        if update.confirmed and update.clear:
+            self._learn_anew(
+                model,
+                frame,
+                candidate.box,
+                candidate.query.angle,
+                self._unlearned(model, frame, candidate.box),
+            )
+
+    def relearn(self, frame: Frame, model: TargetModel, box: Box, angle: float) -> bool:
+        thermal, known = frame.thermal, model.cameras.get(THERMAL)
+        if frame.visible or not (thermal and known) or known.source.palette == thermal.palette:
+            return False
+        self._learn_anew(model, frame, box, angle, [THERMAL])
+        return True
 
     def lose_sight(self, model: TargetModel) -> None:
+        model.lead = None
         for appearance in model.cameras.values():
             appearance.last_box = None
 
@@ -129,7 +163,7 @@ class FilterLocalizer(ABC):
     def thermal_box(self, model: TargetModel, box: Box) -> Box:
         return model.box_in(THERMAL, box)
 
-    def crop(self, model: TargetModel, frame: Frame, box: Box, cameras: list[int]) -> Patches:
+    def crop(self, model: TargetModel, frame: Frame, box: Box, angle: float, cameras: list[int]) -> Patches:
         """These cameras' patches of the window around a box."""
         patches, side = {}, self.patch_side
         for camera in cameras:
@@ -143,16 +177,34 @@ class FilterLocalizer(ABC):
             # prediction, and does not drag the box back.
             if appearance and appearance.last_box and frame.is_stale(camera):
                 place = appearance.last_box
-            patch = view.sample(model.window.region(place), (side, side))
+            patch = view.sample(model.window.region(place), (side, side), angle)
             patches[camera] = appearance.conform(patch) if appearance else patch
         return patches
 
-    def _window_for(self, query: Query) -> Patches:
-        """From the cameras that can look for the target there. An outdated model is better than none."""
-        frame, model, box = query.frame, query.model, query.box
-        known = {camera: view for camera, view in frame.seeing(box).items() if camera in model.cameras}
-        current = [c for c, view in known.items() if view.revision == model.cameras[c].source.revision]
-        return self.crop(model, frame, box, current or list(known))
+    def _cameras_for(self, query: Query, may_rest: bool) -> list[int]:
+        """Those that can look for the target there. An outdated model is better than none."""
+        frame, model = query.frame, query.model
+        known = {camera: view for camera, view in frame.seeing(query.box).items() if camera in model.cameras}
+        current = [c for c, view in known.items() if Source.of(view)[:2] == model.cameras[c].source[:2]]
+        # While the target is in plain sight, the weaker camera rests whenever the box regressor does.
+        if may_rest and model.lead and len(current) == 2 and not query.long_term:
+            lead = int(model.lead.thermal > model.lead.visible)
+            if self._outliner.rests(model.outline, frame.elapsed) and not frame.is_stale(lead):
+                return [lead]
+        return current or list(known)
+
+    def _search(self, queries: Sequence[Query], cameras: Sequence[list[int]]) -> list[list[Candidate]]:
+        windows = [
+            self.crop(query.model, query.frame, query.box, query.angle, own)
+            for query, own in zip(queries, cameras, strict=True)
+        ]
+        shown, size = [patches for patches in windows if patches], self.batch_size
+        batches = (self.describe(shown[first : first + size]) for first in range(0, len(shown), size))
+        described = chain.from_iterable(batches)
+        return [
+            self._candidates(query, patches, next(described)) if patches else []
+            for query, patches in zip(queries, windows, strict=True)
+        ]
 
     def _candidates(self, query: Query, patches: Patches, features: Features) -> list[Candidate]:
         model, window = query.model, query.model.window
@@ -171,7 +223,7 @@ class FilterLocalizer(ABC):
         return [
             Candidate(
                 query,
-                window.in_image(box, query.box),
+                _in_image(query, box),
                 top / usual,
                 self._colour_score(query, patches, box),
                 vote,
@@ -206,42 +258,95 @@ class FilterLocalizer(ABC):
         long_term = np.add.reduce([usual[c] / total * each.long_term for c, each in peak.responses.items()])
         distractor, distractor_score = _distractor(window, long_term, x, y)
 
-        steps, samples = scale.NO_CHANGE, {}
-        if candidate.score > parameters.faint:
-            shares = candidate.weights.visible, candidate.weights.thermal
-            samples = {
-                camera: model.cameras[camera].scale.sample(each.patch, x * window.cell, y * window.cell)
-                for camera, each in peak.responses.items()
-                if not frame.is_stale(camera)
-            }
-        if samples:
-            sizes = [shares[c] * model.cameras[c].scale.respond(sample) for c, sample in samples.items()]
-            clarity = min(candidate.score / parameters.clear, 1.0)
-            steps = scale.best_steps(np.add.reduce(sizes)) * parameters.scale_gains * clarity
-        found = outline = window.in_patch(x, y, *scale.growth(steps))
-        if candidate.score > parameters.faint and (refined := self.refine(model, peak.features, found)):
-            found, outline = self._towards(found, refined), refined
-            x, y = window.shift_of(found)
+        steady = not query.long_term and candidate.score > parameters.steady
+        found, samples = self._sized(candidate, steady)
+        outline = self._outline(candidate, found, steady)
+        found, plain = self._towards(found, outline.box, self._pace(frame)), window.in_patch(0, 0)
+        steps = scale.steps_of(found.width / plain.width, found.height / plain.height)
         long_term_peak = top_near(long_term, x + window.middle, y + window.middle)[2]
+        first_score, first_colour = model.first_likeness
+        if outline.estimate or not steady:  # these change slowly too
+            known = [(model.cameras[camera], response) for camera, response in peak.responses.items()]
+            first_score = max(own.filter.first_score(response.spectrum, x, y) for own, response in known)
+            first_colour = max(
+                own.colours.first_match(response.patch, outline.box) for own, response in known
+            )
+        reported = _in_image(query, outline.box)
         return replace(
             candidate,
-            box=window.in_image(found, query.box).limited(frame.size),
-            outline=window.in_image(outline, query.box).limited(frame.size),
+            box=_in_image(query, found).limited(frame.size),
+            weights=model.lead
+            if model.lead and len(peak.responses) == 1 and frame.visible and frame.thermal
+            else candidate.weights,
+            outline=reported.mapped(rotation(query.angle, reported.centre)).limited(frame.size),
+            presence=outline.presence,
+            outline_error=outline.error,
+            first_score=first_score,
+            first_colour=first_colour,
             # A classifier also likes others of the target's kind, so only a vote against counts here.
             long_term_score=long_term_peak + candidate.colour + min(candidate.vote, 0.0),
-            distractor=window.in_image(distractor, query.box),
+            distractor=_in_image(query, distractor),
             distractor_score=distractor_score,
             features=Peak(
-                peak.features, peak.responses, TrainingSample(found, (x, y), steps, samples), distractor
+                peak.features,
+                peak.responses,
+                TrainingSample(found, window.shift_of(found), steps, samples),
+                distractor,
+                outline,
             ),
         )
 
-    def _towards(self, rough: Box, refined: Box) -> Box:
-        centre, both, aspect = self.parameters.refinement
-        change = np.log(refined.size / rough.size)
-        change = np.minimum(change, self.parameters.growth * change)
-        size = rough.size * np.exp(both * change.mean() + aspect * (change - change.mean()))
-        return Box.around(rough.centre + centre * (refined.centre - rough.centre), size)
+    def _sized(self, candidate: Candidate, steady: bool) -> tuple[Box, dict[int, np.ndarray]]:
+        """The candidate's box in its patch as the scale filters see it, and their samples."""
+        frame, model, parameters = candidate.query.frame, candidate.query.model, self.parameters
+        (x, y), window = candidate.features.sample.shift, model.window
+        # At a high frame rate, the scale filter takes only the frame after the box regressor's.
+        if candidate.score <= parameters.faint or (steady and model.outline.waited):
+            return window.in_patch(x, y), {}
+        shares = candidate.weights.visible, candidate.weights.thermal
+        samples = {
+            camera: model.cameras[camera].scale.sample(each.patch, x * window.cell, y * window.cell)
+            for camera, each in candidate.features.responses.items()
+            if not frame.is_stale(camera)
+        }
+        if not samples:
+            return window.in_patch(x, y), {}
+        sizes = np.add.reduce(
+            [shares[c] * model.cameras[c].scale.respond(each) for c, each in samples.items()]
+        )
+        steps = (
+            scale.best_steps(sizes) * parameters.scale_gains * min(candidate.score / parameters.clear, 1.0)
+        )
+        return window.in_patch(x, y, *scale.growth(steps)), samples
+
+    def _outline(self, candidate: Candidate, found: Box, steady: bool) -> Outline:
+        """The box regressor's outline, moved half the way to any box of a detector or of the subclass."""
+        query, peak, model = candidate.query, candidate.features, candidate.query.model
+        if candidate.peak <= self.parameters.faint:
+            return self._outliner.clutter(model.outline, found)
+        shares = candidate.weights.visible, candidate.weights.thermal
+        patches = {
+            camera: peak.responses[camera].patch
+            for camera, view in enumerate(query.frame.views)
+            if view and shares[camera] > LEAST_SHARE and model.cameras[camera].source == Source.of(view)
+        }
+        fresh = {camera: patch for camera, patch in patches.items() if not query.frame.is_stale(camera)}
+        outline = self._outliner.measure(model.outline, fresh or patches, found, query.frame.elapsed, steady)
+        hint = model.window.from_image(query.hint, query.box) if query.hint and not query.angle else None
+        for other in filter(None, (self.refine(model, peak.features, found), hint)):
+            outline = outline._replace(box=Box(*np.mean([outline.box, other], 0).tolist()))
+        return outline
+
+    def _pace(self, frame: Frame) -> float:
+        """How many frames at 30 Hz this one stands for. After a long gap, one look is still only one."""
+        return min(frame.elapsed * 30, self.parameters.most_pace)
+
+    def _towards(self, rough: Box, refined: Box, pace: float) -> Box:
+        centre, both, aspect = (min(rate * pace, 1.0) for rate in self.parameters.refinement)
+        wider, taller = math.log(refined.width / rough.width), math.log(refined.height / rough.height)
+        grow, stretch = both * (wider + taller) / 2, aspect * (wider - taller) / 2
+        width, height = rough.width * math.exp(grow + stretch), rough.height * math.exp(grow - stretch)
+        return Box.around(rough.centre + centre * (refined.centre - rough.centre), (width, height))
 
     def _follow_parallax(
         self, model: TargetModel, fresh: dict[int, Response], sample: TrainingSample
@@ -264,14 +369,31 @@ class FilterLocalizer(ABC):
             and not frame.is_stale(camera)
         ]
 
+    def _learn_anew(
+        self, model: TargetModel, frame: Frame, box: Box, angle: float, cameras: list[int]
+    ) -> None:
+        if cameras:
+            model.cameras = {camera: each for camera, each in model.cameras.items() if camera not in cameras}
+            patches = self.crop(model, frame, box, angle, cameras)
+            self._adopt(model, frame, patches, *self.describe([patches]))
+
     def _adopt(self, model: TargetModel, frame: Frame, patches: Patches, features: Features) -> None:
         target = model.window.in_patch(0, 0)
+        self._outliner.adopt(model.outline, patches, target)
         for camera, patch in patches.items():
             view, maps = frame.views[camera], features.maps[camera]
             assert view is not None
             model.cameras[camera] = AppearanceModel(
                 camera, Source.of(view), patch, maps, target, self.describe_edges, self.parameters
             )
+
+
+def _in_image(query: Query, box: Box) -> Box:
+    """A box of the query's patch, with its own width and height, about its centre in the reference image."""
+    box = query.model.window.in_image(box, query.box)
+    if not query.angle:
+        return box
+    return Box.around(transformed(box.centre, rotation(query.angle, query.box.centre)), box.size)
 
 
 def _distractor(window: Window, long_term: np.ndarray, x: float, y: float) -> tuple[Box, float]:

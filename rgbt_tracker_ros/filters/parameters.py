@@ -17,11 +17,17 @@ class FilterParameters:
     peak_rate: float = 0.03  # at which the usual response is followed
     scale_gains: tuple[float, float] = (0.7, 0.35)  # the shares of a change of scale and aspect to believe
     faint: float = 0.25  # the score below which a candidate's size is not worth measuring
+    steady: float = 0.6  # the score from which the slower measurements may skip frames
     clear: float = 0.8  # the score from which it is believed in full
     colour_slack: float = 0.04  # colours may differ a little for free
     colour_limit: float = 0.3  # and never outweigh a clear shape
     # The rate; the gap in cells that is only noise, and would let the cameras drift; the most, in box sizes.
-    parallax: tuple[float, float, float] = (0.1, 0.5, 1.5)
-    # The shares of the way to a refined box that centre, scale and aspect move in a frame.
+    parallax: tuple[float, float, float] = (0.15, 0.4, 1.5)
+    outline_period: float = 0.045  # seconds between two runs of the box regressor, times the cameras
+    cameras_rest: bool = True  # whether the weaker camera may sit out the frames in between
+    most_pace: float = 4.0  # frames at 30 Hz that one view may stand for
+    outline_error: float = 0.05  # of the outline that it starts from, in box sides
+    outline_time: float = 3.0  # seconds that its recent views reach back
+    outline_return: float = 0.3  # the share of the way back to the filters' box, before each run
+    # The shares of the way to the outline that the filters' centre, scale and aspect move in 1/30 s.
     refinement: tuple[float, float, float] = (0.07, 0.06, 0.03)
-    growth: float = 0.5  # of those, for a growing side: or the box would grow over an occluder

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import cv2
@@ -37,6 +38,11 @@ def best_steps(response: np.ndarray) -> np.ndarray:
 def growth(steps: np.ndarray) -> list[float]:
     """The factors on width and height."""
     return np.exp(STEP * steps @ _AXES).tolist()
+
+
+def steps_of(wider: float, taller: float) -> np.ndarray:
+    """The inverse of `growth`."""
+    return np.array([math.log(wider * taller), math.log(wider / taller)]) / (2 * STEP)
 
 
 class ScaleFilter:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from rgbt_tracker_ros.core.geometry import Box
 
 SPAN = 4.0  # the window's side over the square root of the target's area
@@ -40,3 +42,8 @@ class Window:
         x = box.x + box.width / 2 + (found.x - self.side / 2) * across
         y = box.y + box.height / 2 + (found.y - self.side / 2) * down
         return Box(x, y, found.width * across, found.height * down)
+
+    def from_image(self, other: Box, box: Box) -> Box:
+        """The inverse of `in_image`."""
+        zoom = np.array([self._width, self._height]) / box.size
+        return Box.around(self.side / 2 + (other.centre - box.centre) * zoom, other.size * zoom)

@@ -99,9 +99,8 @@ class Session:
         if newest is None:
             return True
         index = camera_index(camera)
-        if newest.time < 1 and not newest.shots[index]:  # one camera starts before the other
-            return True
-        if self._images[CAMERAS[index]].published and self.worker.pipeline.intake.frame_ids[index] is None:
+        # One camera may start before the other, or come back while its first image awaits a partner.
+        if not newest.shots[index] and (newest.time < 1 or self._images[CAMERAS[index]].published):
             return True
         return 0 < min(stamp - shot.stamp for shot in newest.shots if shot) < FRAME_WAIT * SECOND
 

@@ -17,6 +17,9 @@ class DetectionSettings:
         (), "Classes of detection that may start a track; empty for any.", item=str
     )
     detection_score: float = setting(0.5, "The lowest score of a detection that may start a track.", low=0)
+    replace_lost: bool = setting(
+        False, "Let any detection replace a lost target that is still searched for, even a bystander's."
+    )
 
 
 class Detection(NamedTuple):

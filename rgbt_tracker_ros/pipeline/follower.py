@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import logging
+from collections import deque
 from dataclasses import dataclass, field, replace
 
 from rgbt_tracker_ros.cameras.pairing import Pair
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result
 from rgbt_tracker_ros.pipeline.box_camera import BoxCamera
 from rgbt_tracker_ros.pipeline.decoder import Images, PairDecoder
@@ -44,6 +46,8 @@ class Follower:
         self.decoder = PairDecoder()
         self.processed = -1  # the newest pair's number
         self.dropped = 0  # pairs that were skipped
+        # A detector's newest boxes and their camera. Any thread may append.
+        self.suggestions: deque[tuple[list[Box], str]] = deque(maxlen=1)
         self._intake, self._roster, self._box_camera = intake, roster, box_camera
         self.use(tracker)
 
@@ -63,6 +67,8 @@ class Follower:
             if pair.number > self._watched:
                 self._watched = pair.number
                 self.tracker.set_intrinsics(*pair.intrinsics)
+                if self.suggestions:
+                    self.tracker.suggest(*self.suggestions.pop())
                 self.tracker.watch(*images, pair.time)
         finally:
             for target_id, request in due.items():
@@ -75,7 +81,7 @@ class Follower:
                     refusals[target_id] = f"{type(error).__name__}: {error}"
             tracked = self.tracker.results
             found = {target_id: tracked[own] for target_id, own in self._tracks.items() if own in tracked}
-            results, primary = self._roster.settle(found, refusals)
+            results, primary = self._roster.settle(found, refusals, self.tracker.searching)
         if primary and self.tracker.primary != self._tracks[primary]:
             self.tracker.select(self._tracks[primary])
         return Output(pair, images, results, primary, self.tracker.reference, self.tracker.size, refusals)

@@ -29,6 +29,7 @@ class Roster:
         self._waiting: dict[int, Request] = {}
         self._starting: set[int] = set()  # with the tracker now, and not ended since
         self._results: dict[int, Result] = {}
+        self._searching = False
         self._refusals: deque[tuple[int, str]] = deque(maxlen=64)
 
     @property
@@ -37,11 +38,12 @@ class Roster:
         with self._lock:
             return dict(self._results)
 
-    @property
-    def is_vacant(self) -> bool:
-        """Whether every target is lost, and no box waits."""
+    def is_vacant(self, replace_lost: bool) -> bool:
+        """Whether a detection may start a track: no box waits, and any target has been given up."""
         with self._lock:
-            return not self._waiting and all(result.state == State.LOST for result in self._results.values())
+            lost = all(result.state == State.LOST for result in self._results.values())
+            searched_for = bool(self._results) and self._searching
+            return not self._waiting and lost and (replace_lost or not searched_for)
 
     def ask(self, request: Request, check: Callable[[dict[int, Result]], None] | None = None) -> int:
         """Queue the box and return its id. `check` sees the other targets first, and may raise."""
@@ -54,9 +56,9 @@ class Roster:
             self._waiting[self._last_id] = request
             return self._last_id
 
-    def ask_if_vacant(self, request: Request) -> int | None:
+    def ask_if_vacant(self, request: Request, replace_lost: bool) -> int | None:
         with self._lock:
-            return self.ask(request) if self.is_vacant else None
+            return self.ask(request) if self.is_vacant(replace_lost) else None
 
     def remove(self, target_id: int) -> None:
         with self._lock:
@@ -94,9 +96,12 @@ class Roster:
             self._starting = set(due)
             return due
 
-    def settle(self, results: dict[int, Result], refusals: dict[int, str]) -> tuple[dict[int, Result], int]:
+    def settle(
+        self, results: dict[int, Result], refusals: dict[int, str], searching: bool
+    ) -> tuple[dict[int, Result], int]:
         """Take what the tracker made of a pair. Returns the results still wanted, and the primary's id."""
         with self._lock:
+            self._searching = searching
             wanted = self._results.keys() | self._starting
             self._results = {target_id: results[target_id] for target_id in sorted(wanted & results.keys())}
             for target_id in self._starting & results.keys():

@@ -21,6 +21,8 @@ from rgbt_tracker_ros.pipeline.roster import Request, Roster
 from rgbt_tracker_ros.tracker import Tracker
 from rgbt_tracker_ros.tracking.refusals import as_box, check_room, check_start
 
+SUGGESTION_AGE = 0.3  # seconds; an older detection no longer says where its object is
+
 
 @dataclass(frozen=True)
 class PipelineSettings(DetectionSettings, IntakeSettings):
@@ -93,17 +95,30 @@ class Pipeline:
     def start_from_detections(
         self, detections: Iterable[Detection], camera: str | None = None, stamp: int = 0, frame_id: str = ""
     ) -> int | None:
-        """Start on the best detection that passes the filter, unless a track is healthy. Returns its id."""
-        boxes = self._detections.best_first(detections, self._settings)
-        if not boxes or not self.roster.is_vacant:
+        """Start on the best detection that passes the filter, and return its id.
+
+        While a target is followed or searched for, they go to the tracker as candidates instead.
+        """
+        boxes, replace_lost = (
+            self._detections.best_first(detections, self._settings),
+            self._settings.replace_lost,
+        )
+        vacant = self.roster.is_vacant(replace_lost)
+        if not boxes or (replace_lost and not vacant):
             return None
         try:
-            camera = self.box_camera.choose(camera, frame_id, self.intake.find("visible", 0))
+            newest = self.intake.find("visible", 0)
+            camera = self.box_camera.choose(camera, frame_id, newest)
             pair = self.intake.find(camera, stamp)
-            return self.roster.ask_if_vacant(Request(_first_usable(boxes, camera, pair), camera, pair, True))
+            if vacant:
+                request = Request(_first_usable(boxes, camera, pair), camera, pair, replaces=True)
+                return self.roster.ask_if_vacant(request, replace_lost)
+            if newest.time - pair.time <= SUGGESTION_AGE:
+                self._follower.suggestions.append((boxes, camera))
         except ValueError as error:
-            self.roster.start_error = f"a detection could not start a track: {error}"
-            return None
+            if vacant:
+                self.roster.start_error = f"a detection could not start a track: {error}"
+        return None
 
     def process(self, pair: Pair) -> Output:
         """Track into this pair. Pairs may be skipped; one given twice is tracked once."""

@@ -131,9 +131,12 @@ def _is_rig_mate(topic: str, encoding: str, thermal: str) -> bool:
 
 
 def _is_view_of(topic: str, encoding: str, visible: str) -> bool:
-    """The visible camera itself, or its picture turned grey."""
+    """The visible camera itself, or its picture or a stereo partner's turned grey."""
     (namespace, _, name), beside = base_topic(topic).rpartition("/"), base_topic(visible).rpartition("/")[0]
-    grey_copy = namespace == beside and encoding == "mono8" and GREY_COPY_NAME.fullmatch(name)
+    stereo = (
+        namespace.endswith(("/left", "/right")) and namespace.rpartition("/")[0] == beside.rpartition("/")[0]
+    )
+    grey_copy = (namespace == beside or stereo) and encoding == "mono8" and GREY_COPY_NAME.fullmatch(name)
     return topic == visible or bool(grey_copy)
 
 

@@ -1,37 +1,72 @@
-"""The look-alike that a track has met while its own target was in plain sight."""
+"""Light tracks of a target's look-alikes, which claim their own candidates, as in KeepTrack."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
+from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.core.geometry import Box, transformed
 
-MEMORY_TIME = 8.0  # seconds in which a distractor's score fades, while the target is in sight
-NOTABLE, NEARLY_AS_GOOD = 0.5, 0.15  # long-term scores: whose place is worth keeping
+MOST = 4
+NOTABLE = 0.45  # the score from which something is a look-alike
+DETECTED = 0.6  # stands in for the score of one that a detector found
+MEMORY_TIME = 8.0  # seconds in which a look-alike that is not seen fades, while the target is in sight
+MOTION_TIME = 1.0  # seconds for which it is expected to move on
+REACH = 0.8  # target sizes from its prediction, within which a candidate is that look-alike
+
+
+@dataclass
+class Distractor:
+    centre: np.ndarray
+    velocity: np.ndarray  # against the ground
+    score: float
+    unseen: float = 0.0  # seconds
 
 
 class Distractors:
     def __init__(self) -> None:
-        self.score = 0.0  # of the best one lately
-        self._place = self._offset = np.full(2, 1e9)  # in the image, and from the target
+        self._tracks: list[Distractor] = []
 
-    def move(self, affine: np.ndarray) -> None:
-        """The picture moved."""
-        self._place, self._offset = transformed(self._place, affine), affine[:2, :2] @ self._offset
+    @property
+    def score(self) -> float:
+        """Of the one that is most like the target."""
+        return max((each.score for each in self._tracks), default=0.0)
 
-    def fade(self, seconds: float) -> None:
-        self.score *= math.exp(-seconds / MEMORY_TIME)
+    def predict(self, frame: Frame, fade: bool) -> None:
+        for each in self._tracks:
+            each.unseen += frame.elapsed
+            each.centre = transformed(transformed(each.centre, frame.change), frame.motion)
+            each.centre += each.velocity * frame.elapsed * (each.unseen < MOTION_TIME)
+            each.score *= math.exp(-frame.elapsed / MEMORY_TIME * fade)
+        self._tracks = [each for each in self._tracks if each.score > NOTABLE / 2]
 
-    def note(self, score: float, distractor: Box, target: Box) -> None:
-        if score > max(self.score - NEARLY_AS_GOOD, NOTABLE):
-            self._place, self._offset = distractor.centre, distractor.centre - target.centre
-        self.score = max(self.score, score)
+    def correct(self, seen: Iterable[tuple[Box, float]], may_start: bool) -> None:
+        """These are not the target. Only while that is in plain sight is a new one known to be another."""
+        for box, score in seen:
+            if score < NOTABLE:
+                continue
+            distance, nearest = self._nearest(box)
+            if nearest and nearest.unseen and distance < REACH:
+                nearest.velocity = nearest.velocity + (box.centre - nearest.centre) / max(nearest.unseen, 0.3)
+                nearest.centre, nearest.unseen = box.centre, 0.0
+                nearest.score = max(nearest.score, score) if may_start else nearest.score
+            elif may_start and distance >= REACH:
+                self._tracks.append(Distractor(box.centre, np.zeros(2), score))
+        self._tracks = sorted(self._tracks, key=lambda each: -each.score)[:MOST]
 
-    def explain(self, candidate: Box, expected: Box) -> bool:
-        """Whether the distractor, standing still or keeping pace, is nearer to it than the target is."""
-        here, target = candidate.centre, expected.centre
-        return min(math.dist(here, self._place), math.dist(here, target + self._offset)) < math.dist(
-            here, target
-        )
+    def claim(self, candidate: Box, expected: Box) -> float:
+        """The score of a look-alike that should be nearer to this candidate than the target should; or 0."""
+        distance, nearest = self._nearest(candidate)
+        own = math.dist(candidate.centre, expected.centre) / math.sqrt(candidate.width * candidate.height)
+        return nearest.score if nearest and distance < min(own, REACH + nearest.unseen) else 0.0
+
+    def _nearest(self, box: Box) -> tuple[float, Distractor | None]:
+        if not self._tracks:
+            return math.inf, None
+        centre = box.centre
+        nearest = min(self._tracks, key=lambda each: math.dist(each.centre, centre))
+        return math.dist(nearest.centre, centre) / math.sqrt(box.width * box.height), nearest

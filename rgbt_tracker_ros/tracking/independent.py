@@ -8,7 +8,7 @@ from typing import Protocol
 
 from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.core.geometry import IDENTITY, Box
-from rgbt_tracker_ros.core.result import Result
+from rgbt_tracker_ros.core.result import Result, State
 
 
 class Algorithm(Protocol):
@@ -20,12 +20,16 @@ class Algorithm(Protocol):
 
 
 class IndependentTrack:
-    given_up = False
     judgements = ()
 
     def __init__(self, algorithm: Algorithm, frame: Frame, box: Box) -> None:
         self._algorithm, self.result = algorithm, algorithm.start(frame, box)
         self._change = IDENTITY  # of the pixels, since the algorithm started
+
+    @property
+    def given_up(self) -> bool:
+        """Neither paper searches for a target that it has lost."""
+        return self.result.state == State.LOST
 
     def step(self, frame: Frame) -> None:
         """Neither paper knows of a zoom or a new image size, so after one the algorithm starts again."""

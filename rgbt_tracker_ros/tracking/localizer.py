@@ -17,7 +17,9 @@ class Query(NamedTuple):
     frame: Frame
     model: Any  # of the target, from `Localizer.start`
     box: Box  # where the target is expected
+    angle: float = 0.0  # radians by which it has turned; a box has the target's own width and height
     long_term: bool = False  # search by its long-term looks, as the track does not lead here
+    hint: Box | None = None  # a detector's box around the same object
 
 
 @dataclass
@@ -32,7 +34,11 @@ class Candidate:
     weights: Weights
     features: Any  # all that the localizer needs to measure it and to learn from it
     # `Localizer.measure` fills these in.
-    outline: Box | None = None  # the box to report, where it is tighter than the one to follow
+    outline: Box | None = None  # the upright box to report
+    presence: float = 0.0  # the box regressor's log odds that this is the target
+    outline_error: float = 0.0  # how unsure it is of the edges
+    first_score: float = 0.0  # against the first view alone
+    first_colour: float = 0.0
     long_term_score: float = 0.0  # against looks that an occluder has no time to corrupt
     distractor: Box | None = None  # the other object in the window that is most like the target
     distractor_score: float = 0.0
@@ -65,6 +71,9 @@ class Localizer(Protocol):
 
     def learn(self, candidate: Candidate, update: Update) -> None:
         """Teach a measured candidate to the model that found it."""
+
+    def relearn(self, frame: Frame, model: Any, box: Box, angle: float) -> bool:
+        """If nothing that the model knows still applies, learn the target again at this box, and say so."""
 
     def lose_sight(self, model: Any) -> None:
         """No earlier picture says where the target is now."""

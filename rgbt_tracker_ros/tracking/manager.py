@@ -20,7 +20,7 @@ Failures = dict[Track, Exception]
 
 
 class TrackManager:
-    """What `bit` and `dfnet` share. They differ in their localizer, and in the verifier's constants."""
+    """What `bit` and `dfnet` share. They differ in their localizer."""
 
     def __init__(self, localizer: Localizer, verifier: Verifier, settings: TrackingSettings) -> None:
         self.localizer, self.verifier, self._settings = localizer, verifier, settings
@@ -42,7 +42,7 @@ class TrackManager:
         self,
         frames: Mapping[Track, Frame],
         ask: Callable[[Track, Frame], Query | None],
-        answer: Callable[[Track, Candidate | None, bool], None],
+        answer: Callable[[Track, Candidate | None, Sequence[Candidate], bool], None],
         failures: Failures,
     ) -> None:
         """Look in one window for each track that asks, and give it the best candidate that no other has."""
@@ -51,22 +51,27 @@ class TrackManager:
             with _isolated(track, failures):
                 if query := ask(track, frames[track]):
                     queries[track] = query
+        if not queries:
+            return
         found = _batched(self.localizer.locate, queries, failures)
-        claims = {track: track.claim.box for track in frames if track.claim}
+        claims = {track: track.claim.box for track in frames if track.claim and track.confirmed}
+        ranked = {track: _ranked(track, candidates) for track, candidates in found.items()}
         free = {
-            track: [c for c in candidates if track.confirmed or not _is_claimed(c.box, claims, track)]
-            for track, candidates in found.items()
+            track: [(rank, c) for rank, c in own if track.confirmed or not _is_claimed(c.box, claims, track)]
+            for track, own in ranked.items()
         }
-        choices = assign(
-            [[candidate.box for candidate in each] for each in free.values()],
-            [[track.rank(candidate) for candidate in each] for track, each in free.items()],
-        )
-        chosen = {t: free[t][index] for t, index in zip(free, choices, strict=True) if index is not None}
+        choices = assign([[(rank, candidate.box) for rank, candidate in own] for own in free.values()])
+        chosen = {t: free[t][index][1] for t, index in zip(free, choices, strict=True) if index is not None}
         measured = _batched(self.localizer.measure, chosen, failures)
         for track in [track for track in found if track not in failures]:
             with _isolated(track, failures):
-                favourite = max(found[track], key=track.rank, default=None)
-                answer(track, measured.get(track), favourite is not chosen.get(track))
+                others = [each for each in found[track] if each is not chosen.get(track)]
+                taken = bool(ranked[track]) and ranked[track][0][1] is not chosen.get(track)
+                answer(track, measured.get(track), others, taken)
+
+
+def _ranked(track: Track, candidates: Sequence[Candidate]) -> list[tuple[float, Candidate]]:
+    return sorted(((track.rank(each), each) for each in candidates), key=lambda entry: -entry[0])
 
 
 def _is_claimed(box: Box, claims: Mapping[Track, Box], asker: Track) -> bool:

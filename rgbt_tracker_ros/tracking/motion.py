@@ -12,14 +12,17 @@ from rgbt_tracker_ros.core.geometry import IDENTITY, Box, transformed
 VELOCITY_TIME = 0.4  # seconds over which velocity is averaged
 FADE_TIME = 2.0  # seconds over which a hidden target is assumed to come to rest
 LEAST_SPREAD = 0.15  # target sizes
+LEAST_ROLL = 0.35  # radians a second
+LEAST_ZOOM = 0.025  # in one frame
+RIGHTING = 0.1  # radians a second by which the window returns upright, so that errors of angle do not add up
 DRIFT = 1.0  # target sizes a second by which a hidden target's place grows uncertain
 
 
 class Motion:
     """A constant-velocity prediction that knows how wrong it has lately been."""
 
-    def __init__(self, box: Box) -> None:
-        self.box = box
+    def __init__(self, box: Box, angle: float = 0.0) -> None:
+        self.box, self.angle = box, angle
         self._own = np.zeros(2)  # pixels a second, with the camera's motion taken out
         self._camera = np.zeros(2)
         self._squared_error = 0.1**2
@@ -31,6 +34,11 @@ class Motion:
     def velocities(self) -> list[tuple[float, float]]:
         """In pixels a second: of the box in the image, and of the target against the ground."""
         return [(x, y) for x, y in ((self._own + self._camera).tolist(), self._own.tolist())]
+
+    @property
+    def speed(self) -> float:
+        """Against the ground, in target sizes a second."""
+        return math.hypot(*self._own.tolist()) / math.sqrt(self.box.width * self.box.height)
 
     @property
     def error(self) -> float:
@@ -60,11 +68,24 @@ class Motion:
         self._since_fix += seconds
         self._age += seconds
         self._camera += (camera_shift - self._camera * seconds) / max(VELOCITY_TIME, seconds)
+        self._roll_and_zoom(frame)
         x, y, width, height = self.box
         right, down = (self._own * min(seconds, 1.0) + camera_shift).tolist()
         # A target that has left waits just outside the border.
         x, y = min(max(x + right, -width), image_size[0]), min(max(y + down, -height), image_size[1])
         self.box = Box(x, y, width, height)
+
+    def _roll_and_zoom(self, frame: Frame) -> None:
+        """A slow roll or zoom of the ground is often parallax, and the filters can follow a real one."""
+        cos, sin = frame.motion[:2, 0].tolist()
+        roll, zoom = math.atan2(sin, cos), math.hypot(cos, sin)
+        self._own = frame.motion[:2, :2] @ self._own
+        if abs(roll) > LEAST_ROLL * max(frame.elapsed, 1 / 30):
+            self.angle = math.remainder(self.angle + roll, math.tau)
+        else:
+            self.angle = math.copysign(max(abs(self.angle) - RIGHTING * frame.elapsed, 0.0), self.angle)
+        if abs(zoom - 1) > LEAST_ZOOM and self._hidden_for < 1:
+            self.box = Box.around(self.box.centre, zoom * self.box.size).limited(frame.size)
 
     def correct(self, box: Box, weight: float) -> None:
         """The target was seen here. `weight`, from 0 to 1, is how much that may change the velocity."""

@@ -2,48 +2,120 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.images import grey
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.geometry import IDENTITY, Box
 
 TEMPLATE_AREA = 120  # pixels
 CONTEXT = 1.2  # the template's size over the target's
+CORE = 0.75  # of the target's sides, for its colours; its rim is often background
 TILE = 150  # side of the largest piece searched in one frame, in the template's pixels
-RATE = 0.25
+TEMPLATE_TIME, RATE = 0.25, 0.4  # seconds between two updates of the template, and their share
+FOUND_TIME, NOTABLE = 3.0, 0.3  # seconds for which a find is remembered, and its least score
+DETECTION_TIME = 0.5  # seconds for which a detection is worth a look
 ZOOMS = (1.0, 1.0, 0.75, 1.0, 1.0, 1.33)  # the target may come back nearer or farther
 LONG_SWEEP = 6  # tiles
 PATIENCE = 6  # proposals before a place may be proposed again
 
 
 class Redetector:
-    """Matches a tiny grey template. That is only a hint: the caller verifies every proposal."""
+    """Matches a tiny grey template and the target's colours. The caller verifies every proposal."""
 
     def __init__(self, frame: Frame, box: Box) -> None:
         zoom = min(np.sqrt(TEMPLATE_AREA / box.size.prod()), CONTEXT)  # enlarging would add no detail
         self._shape = np.clip(box.size * zoom, 4, 30).round().astype(int)
         self._templates: dict[int, np.ndarray] = {}
+        self._histograms: dict[int, np.ndarray] = {}
         self._tried: deque[np.ndarray] = deque(maxlen=PATIENCE)
         self._turn = 0
+        self._since_learning, self._since_detections = math.inf, 0.0
+        self._found: deque[tuple[Box, float]] = deque(maxlen=PATIENCE)
+        self._detections: list[Box] = []
+        self._lead: Box | None = None  # a candidate that awaits another look
+        self._lead_match = 0.0
+        self._odd_turn = False
+        self.looking_again = False  # whether the place last given was such a candidate's
         self.learn(frame, box)
 
     def learn(self, frame: Frame, box: Box) -> None:
-        self._size = box.size
+        if self._since_learning < TEMPLATE_TIME:
+            return
+        self._size, self._since_learning = box.size, 0.0
         self._tried.clear()
         region = Box.around(box.centre, box.size * CONTEXT)
         for camera, view in enumerate(frame.views):
             if view and not (view.repeated and camera in self._templates):
-                look = view.grey(region, tuple(self._shape.tolist())).astype(np.float32)
+                patch = view.sample(region, tuple((2 * self._shape).tolist()))
+                look = cv2.resize(grey(patch), tuple(self._shape.tolist())).astype(np.float32)
                 template = self._templates.setdefault(camera, look)
                 template += RATE * (look - template)
+                rim = (self._shape * (1 - CORE / CONTEXT)).astype(int).clip(1)
+                colours = _histogram(patch[rim[1] : -rim[1], rim[0] : -rim[0]])
+                if camera not in self._histograms or self._histograms[camera].shape != colours.shape:
+                    self._histograms[camera] = colours
+                self._histograms[camera] += RATE / 3 * (colours - self._histograms[camera])
 
-    def move(self, change: np.ndarray) -> None:
-        """The picture was zoomed or resized."""
-        self._size = Box(0, 0, *self._size).mapped(change).size
-        self._tried.clear()
+    def predict(self, frame: Frame, expected: Box) -> None:
+        """Carry what is waiting for a look into this frame."""
+        self._since_learning += frame.elapsed
+        self._since_detections += frame.elapsed
+        if frame.change is not IDENTITY:
+            self._size = Box(0, 0, *self._size).mapped(frame.change).size
+            self._tried.clear()
+            self.forget_leads()
+        self._lead = self._lead and self._lead.mapped(frame.motion)
+        for index, (box, score) in enumerate(list(self._found)):
+            self._found[index] = box.mapped(frame.motion), score * math.exp(-frame.elapsed / FOUND_TIME)
+        fresh = self._since_detections < DETECTION_TIME
+        self._detections = [box.mapped(frame.motion) for box in self._detections if fresh]
+        if frame.detections:
+            # One that has just been looked at waits for the others, which go nearest first.
+            self._since_detections = 0.0
+            self._detections = sorted(
+                frame.detections,
+                key=lambda box: (self._was_tried(box), math.dist(box.centre, expected.centre)),
+            )
+
+    def forget_leads(self) -> None:
+        self._lead, self._detections = None, []
+        self._found.clear()
+
+    def note(self, box: Box, score: float) -> None:
+        """The search has found something with this long-term score."""
+        if score > NOTABLE:
+            self._found.append((box, score))
+
+    def best_other(self, box: Box) -> float:
+        """The best score lately found well away from this box: a target that stands out is more surely it."""
+        reach = 2 * math.sqrt(box.width * box.height)
+        return max(
+            (score for other, score in self._found if math.dist(other[:2], box[:2]) > reach), default=0.0
+        )
+
+    def look_again(self, box: Box, match: float) -> None:
+        """Each look centres and sizes a candidate better, so a true one keeps improving."""
+        if not self.looking_again or match > 1.2 * self._lead_match:
+            self._lead, self._lead_match = box, match
+
+    def next_place(self, frame: Frame, expected: Box, rival: Box | None) -> Box | None:
+        """Where to look for a target in doubt. A rival or a detection gets every other turn at most."""
+        lead, self._lead, self.looking_again = self._lead, None, self._lead is not None
+        if lead:
+            return lead
+        self._odd_turn = not self._odd_turn
+        if self._odd_turn and self._detections:
+            self._tried.append(self._detections[0].centre)
+            return self._detections.pop(0)
+        return rival if rival and self._odd_turn else self.propose(frame, expected, elsewhere=False)
+
+    def _was_tried(self, box: Box) -> bool:
+        return any((abs(centre - box.centre) < box.size / 2).all() for centre in self._tried)
 
     def propose(self, frame: Frame, expected: Box, elsewhere: bool) -> Box | None:
         """The best match in the next tile that was not just proposed, nor is `expected` if `elsewhere`."""
@@ -62,11 +134,7 @@ class Redetector:
         pixels = np.ceil(extent / step).astype(int) + shape
         region = Box(*(corner - step * shape / 2).tolist(), *(pixels * step).tolist())
         scores = [
-            cv2.matchTemplate(
-                view.grey(region, tuple(pixels.tolist())).astype(np.float32),
-                self._templates[camera],
-                cv2.TM_CCOEFF_NORMED,
-            )
+            self._match(camera, view.sample(region, tuple(pixels.tolist())))
             for camera, view in enumerate(frame.views)
             if view and camera in self._templates
         ]
@@ -76,6 +144,33 @@ class Redetector:
         places = (np.reshape([*self._tried, *[expected.centre] * elsewhere], (-1, 2)) - corner) / step
         bounds = np.hstack([places - 0.6 * shape, places + 0.6 * shape + 1]).clip(0).astype(int)
         for left, top, right, bottom in bounds.tolist():
-            score[top:bottom, left:right] = -len(scores)
+            score[top:bottom, left:right] = -np.inf
         self._tried.append(corner + step * cv2.minMaxLoc(score)[3])
         return Box.around(self._tried[-1], size)
+
+    def _match(self, camera: int, tile: np.ndarray) -> np.ndarray:
+        """For each place of the template: its correlation, plus how well the target's colours fill it."""
+        score = cv2.matchTemplate(
+            grey(tile).astype(np.float32), self._templates[camera], cv2.TM_CCOEFF_NORMED
+        )
+        own, common = self._histograms[camera], _histogram(tile)
+        if own.shape != common.shape:  # a night mode
+            return score
+        # As in Staple, each pixel's chance of being the target's, which no change of pose alters.
+        chance = (own / (own + 2 * common + 1e-4)).take(_bins(tile))
+        inner, outer = (
+            cv2.blur(chance, tuple((self._shape * share).astype(int).tolist())) for share in (0.7, 2)
+        )
+        (left, top), (height, width) = self._shape // 2, score.shape
+        return score + (inner - outer)[top : top + height, left : left + width]
+
+
+def _bins(image: np.ndarray) -> np.ndarray:
+    if image.ndim == 2:
+        return image >> 3
+    return cv2.transform((image >> 5).astype(np.uint16), np.array([[1, 8, 64]]))
+
+
+def _histogram(image: np.ndarray) -> np.ndarray:
+    bins = _bins(image).ravel()
+    return (np.bincount(bins, minlength=32 if image.ndim == 2 else 512) / len(bins)).astype(np.float32)

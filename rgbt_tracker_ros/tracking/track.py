@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import copy
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.core.geometry import IDENTITY, Box, iou
+from rgbt_tracker_ros.core.geometry import IDENTITY, Box, iou, rotation
 from rgbt_tracker_ros.core.result import Result, State, Weights
-from rgbt_tracker_ros.tracking.distractors import Distractors
+from rgbt_tracker_ros.tracking.assignment import SAME_OBJECT
+from rgbt_tracker_ros.tracking.distractors import DETECTED, MOST, Distractors
+from rgbt_tracker_ros.tracking.evidence import Evidence
 from rgbt_tracker_ros.tracking.localizer import Candidate, Localizer, Query
 from rgbt_tracker_ros.tracking.motion import Motion
 from rgbt_tracker_ros.tracking.redetection import Redetector
 from rgbt_tracker_ros.tracking.settings import TrackingSettings
-from rgbt_tracker_ros.tracking.verifier import Evidence, Verdict, Verifier
+from rgbt_tracker_ros.tracking.verifier import Verdict, Verifier
 
-TEMPLATE_EVERY, SURVEY_EVERY = 4, 16  # frames
+SURVEY_TIME = 1.2  # seconds between two looks elsewhere while the target is in sight; fewer at first
+SEARCH_TIME = 0.09  # and while something unconfirmed is followed
+STRAYED = 0.01  # the nearness to the target's path below which a box is no prediction of it
+RISK_TIME = 10.0  # seconds in which a doubtful moment is forgiven
+# Seconds that the running means reach back: of score, long-term score, first score, presence and speed.
+MEANS_TIME = np.array([0.1, 1.0, 1.0, 1.0, 3.0])
 
 
 class Judgement(NamedTuple):
@@ -36,14 +47,12 @@ class Track:
         self._model, weights = localizer.start(frame, box)
         self._motion, self._redetector, self._distractors = Motion(box), Redetector(frame, box), Distractors()
         self._path: Motion | None = None  # in doubt: the prediction from the last confirmed frame on
-        self._following = True
-        self._doubt_time = 0.0
-        self._frames = self._updates = 0
-        self._recent_score = 0.0
+        self._following, self._hidden_by_track = True, False
+        self._age = self._doubt_time = self._risk = self._persistence = self._claimed_at = 0.0
+        self._survey_due, self._search_due = 0.1, 0.0
+        self._means = np.array([1.0, 1.0, 1.0, 4.0, 0.0])
         self._candidate: Candidate | None = None  # this frame's best
-        self._confidence = 1.0
-        self._redetection: tuple[Box, float, int] | None = None  # awaits another look: box, score, looks
-        self._hidden_by_track = False
+        self._verdict: Verdict | None = None  # on it
         self.judgements: list[Judgement] = []  # of this frame
         self.result = Result(box, State.TRACKING, 1.0, weights, thermal_box=box)
 
@@ -62,95 +71,126 @@ class Track:
 
     def predict(self, frame: Frame) -> Query | None:
         """Move on to this frame, and say where to look."""
-        self._candidate, self.judgements = None, []
+        self._candidate, self._verdict, self.judgements = None, None, []
         if self.given_up:
             return None
-        self._frames += 1
+        self._age += frame.elapsed
         self._doubt_time += frame.elapsed
         if frame.change is not IDENTITY:
-            self._redetection = None
             self._localizer.lose_sight(self._model)
-            self._redetector.move(frame.change)
-            self._distractors.move(frame.change)
         for motion in filter(None, (self._motion, self._path)):
             motion.predict(frame)
-        self._distractors.move(frame.motion)
-        if self.confirmed:
-            self._distractors.fade(frame.elapsed)
-        return Query(frame, self._model, self._motion.box)
+        self._distractors.predict(frame, fade=self.confirmed)
+        box = self._motion.box
+        self._redetector.predict(frame, box)
+        if self.confirmed and self._localizer.relearn(frame, self._model, box, self._motion.angle):
+            self._redetector = Redetector(frame, box)
+        hint = max(frame.detections, key=lambda detection: iou(detection, box).item(), default=None)
+        hint = hint if hint and iou(hint, box) > SAME_OBJECT else None
+        return Query(frame, self._model, box, self._motion.angle, hint=hint)
 
     def rank(self, candidate: Candidate) -> float:
         if candidate.query.long_term:
             return candidate.score
-        return self._verifier.rank(candidate.score, self._motion.nearness(candidate.box))
+        claim = self._distractors.claim(candidate.box, self._motion.box)
+        return self._verifier.rank(
+            candidate.score, self._motion.nearness(candidate.box), claim, self.confirmed
+        )
 
-    def correct(self, candidate: Candidate | None, taken: bool) -> None:
+    def correct(self, candidate: Candidate | None, others: Sequence[Candidate], taken: bool) -> None:
         """Act on the best candidate near the prediction. `taken`: another track has the best of all."""
-        self._candidate, self._hidden_by_track = candidate, taken
         verdict = self._judge(candidate) if candidate else None
+        self._candidate, self._verdict, self._hidden_by_track = candidate, verdict, taken
         if verdict and verdict.update.confirmed:
-            self._confirm()
+            self._path, self._doubt_time = None, 0.0
         else:
             self._path = self._path or copy.deepcopy(self._motion)
         if candidate and verdict and verdict.follow:
             self._follow(candidate, verdict)
-            return
-        self._following = False
-        self._localizer.lose_sight(self._model)
-        if candidate and verdict and verdict.lean and self._doubt_time < self._settings.coast_time:
-            self._motion.lean(candidate.box, 0.3)
+        else:
+            self._following = False
+            self._localizer.lose_sight(self._model)
+            others = [*others, candidate] if candidate else others
+            if candidate and verdict and self._doubt_time < self._settings.coast_time:
+                self._motion.lean(candidate.box, verdict.match)
+        if candidate:
+            candidate.features = None  # it has been learned from, and with DFNet's they take megabytes
+        apart = [(c.box, c.score) for c in others if not self.claim or iou(c.box, self.claim.box) < 0.1]
+        if candidate and self.confirmed:  # whatever else a detector finds meanwhile is known to be another
+            detected = [box for box in candidate.query.frame.detections if iou(box, candidate.box) < 0.1]
+            detected.sort(key=lambda box: math.dist(box.centre, candidate.box.centre))
+            apart += [(box, DETECTED) for box in detected[:MOST]]
+        self._distractors.correct(apart, may_start=bool(verdict and verdict.update.clear))
 
     def look_elsewhere(self, frame: Frame) -> Query | None:
         """One more window: in doubt, to find the target; now and then otherwise, to meet its look-alikes."""
         here, place = self._candidate, None
-        if here and self.confirmed:
-            self._redetection, place = None, self._survey(frame, here)
-        elif self._redetection:
-            place = self._redetection[0]
-        elif (
-            here
-            and here.distractor_score > max(self._verifier.resume, here.long_term_score)
-            and self._frames % 2
-        ):
-            place = here.distractor  # on every other turn only, or it would hold up the search
-        elif here or self._hidden_by_track:
-            place = self._redetector.propose(frame, self._motion.box, elsewhere=False)
-        return Query(frame, self._model, place, long_term=True) if place else None
+        if here and self._verdict and self.confirmed:
+            self._redetector.forget_leads()
+            if self._verdict.update.clear:
+                self._redetector.learn(frame, here.box)
+            if self._verdict.update.clear and self._age >= self._survey_due:
+                self._survey_due = self._age + min(SURVEY_TIME, 0.3 + self._age / 2)
+                place = self._redetector.propose(frame, here.box, elsewhere=True)
+        elif (here or self._hidden_by_track) and not (self._following and self._age < self._search_due):
+            self._search_due = self._age + SEARCH_TIME
+            rival = here.distractor if here and here.distractor_score > here.long_term_score else None
+            expected = self._path.box if self._path else self._motion.box
+            if (
+                not rival
+                and iou(expected, self._motion.box) == 0
+                and self._doubt_time < 3 * self._settings.coast_time
+            ):
+                rival = expected  # the track has strayed from where the target was heading
+            place = self._redetector.next_place(frame, expected, rival)
+        return Query(frame, self._model, place, self._motion.angle, long_term=True) if place else None
 
-    def reconsider(self, there: Candidate | None, taken: bool) -> None:
+    def reconsider(self, there: Candidate | None, others: Sequence[Candidate], taken: bool) -> None:
         """Act on the best candidate in that other window."""
-        here, earlier, self._redetection = self._candidate, self._redetection, None
+        here = self._candidate
         if there is None:
             return
         if here and self.confirmed:
-            inside = there.box.share_inside(there.query.frame.size) >= self._verifier.min_inside
-            if inside and iou(there.box, here.box) < 0.2:
-                self._distractors.note(there.long_term_score, there.box, here.box)
+            if iou(there.box, here.box) < 0.1:
+                self._distractors.correct([(there.box, there.long_term_score)], may_start=True)
             return
-        _, earlier_score, looks = earlier or (None, 0.0, 0)
-        verdict = self._judge(there, looks + 1, earlier_score, here.long_term_score if here else 0.0)
-        if verdict.update.confirmed:
+        verdict = self._judge(there)
+        self._redetector.note(there.box, there.long_term_score)
+        if (
+            here
+            and self._following
+            and iou(there.box, here.box) > SAME_OBJECT
+            and not verdict.update.confirmed
+        ):
+            return
+        if verdict.follow:
             self._localizer.roll_back(self._model)
-            self._candidate, self._motion, self._following = there, Motion(there.box), False
-            self._confirm()
+            self._candidate, self._verdict = there, verdict
+            self._motion, self._following = Motion(there.box, there.query.angle), False
+            if verdict.update.confirmed:
+                self._path, self._doubt_time = None, 0.0
             self._follow(there, verdict)
-        elif verdict.follow:
-            self._redetection = there.box, there.long_term_score, looks + 1
+        elif verdict.look_again:
+            self._redetector.look_again(there.box, verdict.match)
+            self._search_due = 0.0
 
     def conclude(self, frame: Frame) -> None:
         candidate, box, settings = self._candidate, self._motion.box, self._settings
-        left = box.share_inside(frame.size) < self._verifier.min_inside
+        left = box.share_inside(frame.size) < self._verifier.thresholds.min_inside
+        # A robot may steer by a coasting box, so that must not jump to an unconfirmed find.
+        strayed = self._path is not None and self._path.nearness(box) < STRAYED
+        box = box.mapped(rotation(self._motion.angle, box.centre))
         if candidate and self._following:
-            box = candidate.outline or candidate.box
-        state, confidence, reason = State.TRACKING, self._confidence, ""
+            box = candidate.outline or box
+        state, reason = State.COASTING, self._doubt(left)
+        confidence = self._verdict.confidence if self._verdict else 0.0
         if self.given_up:
             state, confidence = State.LOST, 0.0
             reason = f"gave up after {settings.give_up_time:g} s; start a new track"
-        elif not self.confirmed and (left or self._doubt_time >= settings.coast_time):
-            state, confidence, reason = State.LOST, 0.0, f"{self._doubt(left)}; searching"
-        elif not self.confirmed:
-            state, reason = State.COASTING, self._doubt(left)
-            confidence = 0.2 * (1 - self._doubt_time / settings.coast_time)
+        elif self._verdict and self._verdict.claim:
+            state, reason, self._claimed_at = State.TRACKING, "", self._age
+        elif left or strayed or self._age - self._claimed_at >= settings.coast_time:
+            state, confidence, reason = State.LOST, 0.0, f"{reason}; searching"
         if candidate:
             weights = candidate.weights
         else:
@@ -162,6 +202,8 @@ class Track:
         self.result = Result(box, state, confidence, weights, reason, thermal_box, *velocities)
 
     def _doubt(self, left: bool) -> str:
+        if self.confirmed:
+            return "the track may have moved onto something else"
         if self._following:
             return "the best match is not enough like the target"
         if self._hidden_by_track and not left:
@@ -170,53 +212,57 @@ class Track:
             return "no camera has a usable picture of the target"
         return "the target left the image" if left else "the target is hidden"
 
-    def _judge(
-        self, candidate: Candidate, looks: int = 0, earlier_score: float = 0.0, score_to_beat: float = 0.0
-    ) -> Verdict:
-        box, path = candidate.box, self._path or self._motion
+    def _judge(self, candidate: Candidate) -> Verdict:
+        box, path, elsewhere = candidate.box, self._path or self._motion, candidate.query.long_term
+        recent_score, usual_long_term_score, usual_first_score, usual_presence, usual_speed = (
+            self._means.tolist()
+        )
         evidence = Evidence(
             score=candidate.score,
             long_term_score=candidate.long_term_score,
-            peak=candidate.peak,
+            first_score=candidate.first_score,
+            colour=candidate.colour,
+            first_colour=candidate.first_colour,
             vote=candidate.vote,
+            presence=candidate.presence,
+            outline_error=candidate.outline_error,
+            rival_score=candidate.distractor_score,
             inside=box.share_inside(candidate.query.frame.size),
             nearness=self._motion.nearness(box),
             path_nearness=path.nearness(box),
-            near_distractor=self._distractors.explain(box, path.box),
-            updates=self._updates,
+            claim=self._distractors.claim(box, path.box),
             following=self._following,
             confirmed=self.confirmed,
-            doubt_time=self._doubt_time,
-            recent_score=self._recent_score,
+            doubt=0.0 if self.confirmed else math.log1p(10 * self._doubt_time),
+            persistence=math.log1p(10 * self._persistence) if self._following and not elsewhere else 0.0,
+            best_other=self._redetector.best_other(box),
+            maturity=1 - math.exp(-self._age),
             distractor_score=self._distractors.score,
             prediction_error=self._motion.error,
-            looks=looks,
-            earlier_score=earlier_score,
-            score_to_beat=score_to_beat,
+            speed=math.log1p(self._motion.speed),
+            usual_speed=usual_speed,
+            risk=math.log1p(self._risk),
+            recent_score=recent_score,
+            usual_long_term_score=usual_long_term_score,
+            usual_first_score=usual_first_score,
+            usual_presence=usual_presence,
+            elsewhere=elsewhere,
+            second_look=elsewhere and self._redetector.looking_again,
+            score_to_beat=self.claim.long_term_score if elsewhere and self.claim else 0.0,
         )
-        verdict = self._verifier.judge(evidence)
-        self.judgements.append(Judgement(box, evidence, verdict))
+        verdict = self._verifier.judge(evidence, self._verdict.match if self._verdict else 0.0)
+        self.judgements.append(Judgement(candidate.outline or box, evidence, verdict))
         return verdict
-
-    def _confirm(self) -> None:
-        self._path, self._doubt_time = None, 0.0
 
     def _follow(self, candidate: Candidate, verdict: Verdict) -> None:
         self._motion.correct(candidate.box, verdict.update.weight)
         self._localizer.learn(candidate, verdict.update)
-        self._updates += 1
-        self._recent_score = (
-            (self._recent_score + candidate.score) / 2 if self._following else candidate.score
+        values = candidate.score, candidate.long_term_score, candidate.first_score, candidate.presence
+        rates = -np.expm1(-candidate.query.frame.elapsed / MEANS_TIME)
+        self._means += rates * ((*values, math.log1p(self._motion.speed)) - self._means)
+        elapsed = candidate.query.frame.elapsed
+        self._risk = self._risk * math.exp(-elapsed / RISK_TIME) + verdict.update.confirmed * (
+            1 - verdict.match
         )
-        self._following, self._confidence = True, verdict.confidence
-
-    def _survey(self, frame: Frame, target: Candidate) -> Box | None:
-        """Meet look-alikes while the target is in plain sight: later, nothing tells them from it."""
-        if target.long_term_score < self._verifier.clear:
-            return None
-        if target.distractor:
-            self._distractors.note(target.distractor_score, target.distractor, target.box)
-        if self._frames % TEMPLATE_EVERY == 1:
-            self._redetector.learn(frame, target.box)
-        due = self._frames % SURVEY_EVERY == 3
-        return self._redetector.propose(frame, target.box, elsewhere=True) if due else None
+        self._persistence = self._persistence + elapsed if self._following and not self.confirmed else 0.0
+        self._following = True

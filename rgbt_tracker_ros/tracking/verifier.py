@@ -1,115 +1,144 @@
-"""The one place that judges whether a candidate is the target, and how much to learn from it."""
+"""The one place that judges whether a candidate is the target, and how much to learn from it.
+
+Two logistic regressions weigh the evidence. The *match* is the probability that a candidate is what the track
+has been learning, and steers the track. The *confidence* is the probability that it is the target, which is
+lower if the track may have gone astray before, and decides the state. A false alarm thus costs no target.
+"""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from rgbt_tracker_ros.core.arrays import load_arrays
+from rgbt_tracker_ros.core.compiled import compiled
+from rgbt_tracker_ros.tracking.evidence import Evidence
 from rgbt_tracker_ros.tracking.localizer import Update
 
+INPUTS = len(Evidence._fields)
+SITUATIONS = 3  # each has weights of its own: the track is confirmed, it is in doubt, or it looks elsewhere
+SHAPES = {"low": (INPUTS,), "high": (INPUTS,), "weights": (SITUATIONS, INPUTS + 1, 2)}
+_CONFIRMED, _ELSEWHERE = (Evidence._fields.index(name) for name in ("confirmed", "elsewhere"))
 
-class Evidence(NamedTuple):
-    """All that a verdict rests on. A score is 1 for the target's usual one, and about 0.2 for clutter."""
+Model = dict[str, np.ndarray]  # of those shapes
 
-    # the candidate
-    score: float  # against the target's latest looks
-    long_term_score: float
-    peak: float  # the part of the score that is the filter's own
-    vote: float  # the classifier's part
-    inside: float  # the share of its box that is in the image
-    nearness: float  # to the prediction, from 0 to 1
-    path_nearness: float  # to where the target was heading when it was last confirmed
-    near_distractor: bool  # a known distractor should be nearer to it than the target should
-    # the track
-    updates: int  # frames learned so far
-    following: bool  # it followed a candidate on the last frame
-    confirmed: bool  # that candidate was known to be the target
-    doubt_time: float  # seconds since that was so
-    recent_score: float
-    distractor_score: float  # the long-term score of the best distractor seen lately
-    prediction_error: float  # lately, in target sizes
-    # a re-detection
-    looks: int = 0  # how often it has been looked at; 0 for the track's own candidate
-    earlier_score: float = 0.0  # its long-term score at the look before
-    score_to_beat: float = 0.0  # the long-term score of what the track follows meanwhile
+
+class Steering(NamedTuple):
+    match: float
+    follow: bool
+    confirmed: bool
+    look_again: bool
 
 
 class Verdict(NamedTuple):
-    follow: bool  # move the track to it; for a re-detection, look at it again
-    update: Update  # whether it is the target, and what to learn if it is followed
+    match: float
     confidence: float
-    lean: bool = False  # although it is not followed, it is a hint of where the target is
+    follow: bool  # move the track to it
+    look_again: bool  # for a re-detection that is not followed
+    claim: bool  # say TRACKING
+    update: Update  # what to learn if it is followed
 
 
 @dataclass(frozen=True)
-class Verifier:
-    """Hand-set rules. An ablation is a copy with one constant replaced."""
+class Thresholds:
+    """What is done at which probability. An ablation is a copy with one of them replaced."""
 
-    # scores
-    lean: float = 0.2  # of a faint peak that a hidden target's prediction leans towards
-    keep: float = 0.3  # to go on following
-    resume: float = 0.45  # to follow again after a gap
-    clear: float = 0.8  # from which a candidate counts in full
-    plunge: float = 0.5  # the share of its recent score that a target keeps, unless it has vanished
-    glimpse: float = math.inf  # the least peak that is a better guess than an erratic target's prediction
-    # long-term scores
-    doubt: float = 0.25  # below which the thing followed is no longer known to be the target
-    familiar: float = 0.65  # from which the long-term model learns at its full rate
-    on_path: float = 0.5  # that confirms the target again where it was heading
-    elsewhere: float = 0.62  # that confirms it anywhere else
-    leap: float = 0.2  # added at first: a target that has only just vanished cannot be far away
-    margin: float = 0.15  # by which a candidate off the path must beat every distractor
-    beat: float = 0.25  # by which a re-detection must beat an unconfirmed match
-    second_look: float = 0.35  # that earns a re-detection another look
-    improvement: float = 0.03  # that earns it one more: each look centres and sizes a true one better
-    # the rest
-    far_prior: float = 0.6  # the odds of a candidate far from the prediction against one on it
+    claim: float = 0.4  # of the confidence
+    # of the match
+    keep: float = 0.8  # to stay confirmed. It is high, as a doubt costs little and learning an occluder much
+    reconfirm: float = 0.7
+    follow: float = 0.25  # in doubt
+    adopt: float = 0.05  # to follow a re-detection, still in doubt
+    look_again: float = 0.015
+    # and what needs no probability
+    far_prior: float = 0.6  # the odds of a candidate far from the prediction, or of a track in doubt
     min_inside: float = 0.3  # of the box
-    erratic: float = 0.06  # the prediction error, in target sizes, that makes coasting pointless
-    youth: int = 20  # frames in which every look is familiar
-    leap_time: float = 1.0  # seconds in which the leap fades
-    path_time: float = 4.0  # and the path
+    hold: float = 0.55  # the score at which a track in doubt stays on what it follows
+    clear: float = 0.8  # the score from which a view is learned in full
+    familiar: float = 0.65  # the long-term score from which the long-term filter learns it at its full rate
+    margin: float = 0.15  # by which a candidate must beat a look-alike that claims it
 
-    def rank(self, score: float, nearness: float) -> float:
+
+class Verifier:
+    def __init__(self, model: Model, thresholds: Thresholds = Thresholds()) -> None:
+        self.model, self.thresholds = model, thresholds
+
+    @classmethod
+    def load(cls, path: str = "", tracker: str = "bit") -> Verifier:
+        """From this file, or with no path the package's own for this tracker."""
+        return cls(load_arrays(Path(path or Path(__file__).with_name(f"{tracker}_verifier.npz")), SHAPES))
+
+    def rank(self, score: float, nearness: float, claim: float, confirmed: bool) -> float:
         """How strongly a track prefers a candidate, before it has been measured."""
-        return score * (self.far_prior + (1 - self.far_prior) * nearness)
+        limits = self.thresholds
+        prior = (limits.far_prior + (1 - limits.far_prior) * nearness) * (
+            1 if confirmed else limits.far_prior
+        )
+        return (score - 2 * limits.margin * claim) * prior
 
-    def judge(self, evidence: Evidence) -> Verdict:
-        follow, confirmed = self._redetected(evidence) if evidence.looks else self._followed(evidence)
-        if evidence.inside < self.min_inside:
-            follow = confirmed = False
-        familiar = evidence.long_term_score >= self.familiar or evidence.updates + 1 < self.youth
-        weight = min(max(evidence.score, 0.0) / self.clear, 1.0) ** 2
+    def judge(self, evidence: Evidence, rival_match: float = 0.0) -> Verdict:
+        """`rival_match` is that of the candidate which the track has at present."""
+        limits, e = self.thresholds, evidence
+        match, confidence = probabilities(self.model, np.array([evidence], float))[0].tolist()
+        match, follow, confirmed, look_again = (
+            self.steer(e, match, rival_match)
+            if e.inside >= limits.min_inside
+            else Steering(0.0, False, False, False)
+        )
+        clear = confirmed and e.long_term_score >= limits.familiar
+        familiar = confirmed and e.long_term_score >= limits.familiar * e.maturity
+        weight = min(max(e.score, 0.0) / limits.clear, 1.0) ** 2
+        # The first frame of a doubt is a reason to stop learning, and not yet to stop saying TRACKING.
+        credible = confirmed or (e.confirmed and follow and match >= 0.5)
+        confidence = confidence if credible else min(confidence, match)
+        claim = credible and confidence >= limits.claim
         return Verdict(
-            follow,
-            Update(weight, confirmed, confirmed and familiar, evidence.score >= self.familiar),
-            min(max((min(evidence.score, 1.0) + min(evidence.long_term_score, 1.0)) / 2, 0.0), 1.0),
-            lean=evidence.score * evidence.nearness >= self.lean,
+            match, confidence, follow, look_again, claim, Update(weight, confirmed, familiar, clear)
         )
 
-    def _followed(self, e: Evidence) -> tuple[bool, bool]:
-        if e.following:
-            least = max(self.keep, self.plunge * min(e.recent_score, 1.0))
+    def steer(self, evidence: Evidence, match: float, rival_match: float) -> Steering:
+        limits, e = self.thresholds, evidence
+        if e.claim and not e.confirmed and e.long_term_score < e.claim + limits.margin:
+            match = min(match, 0.5) * e.path_nearness  # nothing tells it from the look-alike
+        confirmed = match >= (limits.keep if e.confirmed else limits.reconfirm)
+        if e.elsewhere:
+            confirmed &= e.second_look
+            follow = e.second_look and match >= max(limits.adopt, 2 * rival_match) and e.score >= limits.hold
         else:
-            least = self.resume if e.nearness > 0.5 else self._needed(e)
-        if e.score < least:
-            erratic = e.following and e.prediction_error > self.erratic
-            return erratic and e.peak * e.nearness**0.5 >= self.glimpse, False
-        if e.confirmed:  # the classifier's vote carries an unbroken track through a change of looks
-            return True, e.long_term_score + max(e.vote, 0.0) >= self.doubt
-        return True, e.long_term_score >= self._needed(e)
+            follow = match >= limits.follow and not e.confirmed
+            follow |= e.following and match > 0 and e.score >= limits.hold
+        return Steering(match, follow or confirmed, confirmed, match >= limits.look_again)
 
-    def _redetected(self, e: Evidence) -> tuple[bool, bool]:
-        to_beat = e.score_to_beat + self.beat if e.following else 0.0
-        if e.looks > 1 and e.long_term_score >= max(self._needed(e), to_beat):
-            return True, True
-        least = e.earlier_score + self.improvement if e.looks > 1 else self.second_look
-        return e.long_term_score >= max(least, to_beat - self.beat), False
 
-    def _needed(self, e: Evidence) -> float:
-        """The long-term score that confirms the target again."""
-        leap = self.leap * math.exp(-e.doubt_time / self.leap_time)
-        elsewhere = max(self.elsewhere + leap, e.distractor_score + self.margin)
-        on_path = 0.0 if e.near_distractor else e.path_nearness * math.exp(-e.doubt_time / self.path_time)
-        return elsewhere + on_path * (self.on_path - elsewhere)
+def inputs_of(model: Model, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's situation, and its values from -1 to 1 over the fitted range: nothing is extrapolated."""
+    return _inputs(model["low"], model["high"], evidence)
+
+
+def probabilities(model: Model, evidence: np.ndarray) -> np.ndarray:
+    """The match and the confidence for each row of evidence."""
+    return _probabilities(model["weights"], *inputs_of(model, evidence))
+
+
+@compiled
+def _inputs(low: np.ndarray, high: np.ndarray, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    situations, inputs = np.empty(len(evidence), np.int64), np.ones((len(evidence), INPUTS + 1))
+    for row, values in enumerate(evidence):
+        situations[row] = 2 if values[_ELSEWHERE] else 0 if values[_CONFIRMED] else 1
+        for i in range(INPUTS):
+            inputs[row, i] = min(max(2 * (values[i] - low[i]) / (high[i] - low[i]) - 1, -1), 1)
+    return situations, inputs
+
+
+@compiled
+def _probabilities(weights: np.ndarray, situations: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    found = np.empty((len(inputs), 2))
+    for row, output in np.ndindex(found.shape):
+        odds = 0.0
+        for i in range(INPUTS + 1):
+            odds += inputs[row, i] * weights[situations[row], i, output]
+        found[row, output] = 0.5 + 0.5 * np.tanh(odds / 2)
+    return found

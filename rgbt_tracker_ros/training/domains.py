@@ -48,7 +48,7 @@ class SequenceTarget:
         for row in rng.choice(nearby, count, replace=len(nearby) < count):
             visible, thermal = self.labels.boxes[row, [0, -1]]
             boxes = Box(*visible), Box(*(thermal if (thermal[2:] > 0).all() else visible))
-            shots.append(Example(_views(next(self.recording.frames(int(self.labels.keys[row])))), boxes))
+            shots.append(Example(views_of(next(self.recording.frames(int(self.labels.keys[row])))), boxes))
         return shots
 
 
@@ -62,7 +62,7 @@ class StillTarget:
     seed: int = 0
 
     def shots(self, rng: np.random.Generator, count: int) -> list[Example]:
-        views = _views(self.stills[self.number])
+        views = views_of(self.stills[self.number])
         return [
             Example(
                 views,
@@ -83,7 +83,7 @@ class GeneratedTarget:
         for index in range(count):
             if index == 0 or rng.random() < NEW_BACKGROUND:
                 stills, number = self.backgrounds[int(rng.integers(len(self.backgrounds)))]
-                visible, thermal = _views(stills[number])
+                visible, thermal = views_of(stills[number])
                 views = visible or thermal, thermal
                 box = _anywhere(rng, views, (0.0, 0.01))
             shots.append(Example(views, [box.moved(rng.normal(0, 0.5, 2) * box.size)] * 2, figure))
@@ -142,7 +142,7 @@ def _still_targets(folder: Path) -> Iterator[StillTarget]:
             yield StillTarget(stills, int(number), Box(*box))
 
 
-def _views(images: Images) -> tuple[View | None, View | None]:
+def views_of(images: Images) -> tuple[View | None, View | None]:
     """The thermal image is taken to show the same scene as the visible one, whatever its size."""
     visible, thermal = images.visible, images.thermal
     if thermal is not None and thermal.ndim == 3:

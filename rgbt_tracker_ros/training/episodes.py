@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -151,7 +151,7 @@ def _background(rng: np.random.Generator, shot: Example, place: Box, side: int) 
         scale = np.ones(2) * box.width / place.size.mean() if shot.figure else box.size / place.size
         region = Box.around(box.centre + (side / 2 - place.centre) * scale, side * scale)
         patches.append(
-            replace(view, from_reference=affine).sample(region, (side, side)).reshape(side, side, -1)
+            view._replace(from_reference=affine).sample(region, (side, side)).reshape(side, side, -1)
         )
     return np.dstack([np.broadcast_to(patches[0], (side, side, 3)), patches[1]]).astype(np.float32)
 

@@ -39,16 +39,26 @@ class Figure:
     def pose(self, rng: np.random.Generator) -> tuple[Picture, Box]:
         """The figure on the canvas, and its box there."""
         parts = np.zeros((CANVAS, CANVAS), np.uint8)
-        angle = 0 if self._walks else 6 * self._build[0] + rng.normal(0, 1.2 * self._build[1] ** 2)
-        for part, points, thickness in self._walker(rng) if self._walks else self._blob(rng, angle):
-            line = (np.array(points) + CANVAS / 2).round().astype(np.int32)
-            cv2.polylines(parts, [line], False, (part,), max(round(thickness), 1))
+        angle = self._draw(rng, parts)
         turn = cv2.getRotationMatrix2D((CANVAS / 2, CANVAS / 2), -np.degrees(angle), 1)
         slip = np.column_stack([np.zeros((2, 2)), rng.uniform(-3, 3, 2)])
         folds = cv2.warpAffine(self._folds, turn + slip, parts.shape, borderMode=cv2.BORDER_REFLECT)
         opacity = (parts > 0).astype(np.float32)
         colours = (self._palette.take(parts, 0) + folds).clip(0, 255) * opacity[..., None]
         return (colours, opacity), Box(*cv2.boundingRect(parts))
+
+    def dress(self, picture: np.ndarray, share: float) -> None:
+        """Blend its colours with an 8-bit BGR picture of the canvas's size."""
+        self._palette[:, :3] *= 1 - share
+        self._folds[..., :3] += share * (picture - self._folds[..., :3])
+
+    def _draw(self, rng: np.random.Generator, parts: np.ndarray) -> float:
+        """Number each pixel by its part, and return the angle that the figure has turned by."""
+        angle = 0 if self._walks else 6 * self._build[0] + rng.normal(0, 1.2 * self._build[1] ** 2)
+        for part, points, thickness in self._walker(rng) if self._walks else self._blob(rng, angle):
+            line = (np.array(points) + CANVAS / 2).round().astype(np.int32)
+            cv2.polylines(parts, [line], False, (part,), max(round(thickness), 1))
+        return angle
 
     def _walker(self, rng: np.random.Generator) -> list[tuple[int, list, float]]:
         girth, stride, coat, bag, side, head, *_ = self._build
@@ -94,6 +104,28 @@ class Figure:
             )
             for index, lump in enumerate(lumps)
         ]
+
+
+class Vehicle(Figure):
+    """A body with a cabin, seen from above or from the side, that turns."""
+
+    def _draw(self, rng: np.random.Generator, parts: np.ndarray) -> float:
+        heading, agility, elevation, length, height, cabin, *_ = self._build
+        yaw, pitch = 6.3 * heading + rng.normal(0, 0.1 + agility), 0.1 + 1.3 * elevation + rng.normal(0, 0.1)
+        turn = cv2.Rodrigues(np.array([pitch, 0, 0]))[0] @ cv2.Rodrigues(np.array([0, yaw, 0]))[0]
+        corners = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
+        body = np.array([36, 14 + 16 * height, 60 + 40 * length])
+        top = body * (0.85, 0.7, 0.3 + 0.5 * cabin)
+        blocks = (
+            (SHOES, body * (0.95, 0.4, 0.8), 0.5),
+            (TOP, body, 0),
+            (BAG, top, -0.8),
+            (TOP, top * (0.9, 0.1, 0.8), -1.15),
+        )
+        for part, size, level in blocks:
+            points = ((corners * size + (0, level * body[1], 0)) @ turn.T)[:, :2] + CANVAS / 2
+            cv2.fillConvexPoly(parts, cv2.convexHull(points.round().astype(np.int32)), (part,))
+        return yaw
 
 
 def _limb(root: np.ndarray, length: float, *angles: float) -> list[np.ndarray]:

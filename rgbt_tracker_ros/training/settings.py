@@ -8,9 +8,16 @@ from rgbt_tracker_ros.dfnet.settings import FusionSettings, ModelSettings
 
 @dataclass(frozen=True)
 class TrainingSettings(FusionSettings, ModelSettings):
-    tracker: str = setting("dfnet", "The network to train.", choices=("dfnet", "dfnet-paper"))
+    tracker: str = setting(
+        "",
+        "Whose model to train; empty for dfnet, or for bit with --verifier.",
+        choices=("", "bit", "dfnet", "dfnet-paper"),
+    )
     # Not `start`, which torchrun takes for an abbreviation of its own --start-method.
-    start_from: str = setting("", "The weight file to start from; empty for the package's own, or imagenet.")
+    start_from: str = setting(
+        "",
+        "The file to start from; empty for the package's own; imagenet for DFNet, or random for --regressor.",
+    )
     epochs: float = setting(60.0, "How many times each target is visited.", low=1e-6, high=1e6)
     batch: int = setting(
         0, "Episodes for each step, over all processes; 0 for the tracker's own.", low=0, high=4096

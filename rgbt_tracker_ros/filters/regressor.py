@@ -1,0 +1,109 @@
+"""The box regressor: moves each edge of a rough box onto the target's outline, in NumPy alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rgbt_tracker_ros.cameras.images import warped
+from rgbt_tracker_ros.core.arrays import load_arrays
+from rgbt_tracker_ros.core.compiled import compiled
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.filters.regressor_network import ARRAYS, CONTEXT, CROP, RegressorNetwork, tone_of
+
+SHIPPED = Path(__file__).with_name("regressor.npz")
+UNIT = np.array([-0.5, -0.5, 0.5, 0.5], np.float32)  # the rough box's own edges
+
+
+@dataclass
+class OutlineModel:
+    """What the regressor knows of one target in one camera."""
+
+    normalise: np.ndarray  # 3x4, for cv2.transform
+    moments: np.ndarray  # of the recent views
+    filters: np.ndarray  # of the first view, and of the recent ones
+
+
+class Estimate(NamedTuple):
+    edges: np.ndarray  # left, top, right and bottom, in sides of the rough box from its centre
+    errors: np.ndarray  # likely, in the same units
+    presence: float  # the log odds that the target is there at all
+    features: np.ndarray
+
+
+class BoxRegressor:
+    def __init__(self, path: str = "") -> None:
+        self._network = RegressorNetwork(load_arrays(Path(path or SHIPPED), ARRAYS), np, _convolve)
+
+    def start(self, patch: np.ndarray, box: Box) -> OutlineModel:
+        mean, gain = tone_of(_crop(patch, box))
+        normalise = np.column_stack([np.eye(3), -mean]) * gain
+        moments = self._network.moments(self._encode(normalise, patch, box), UNIT[None])
+        return OutlineModel(normalise, moments, np.tile(self._network.solve(moments), 2))
+
+    def estimate(self, model: OutlineModel, patch: np.ndarray, rough: Box) -> Estimate:
+        features = self._encode(model.normalise, patch, rough)
+        outline = self._network.outline(features, model.filters)
+        return Estimate(outline.edges[0], np.exp(outline.log_errors[0]), outline.presence.item(), features)
+
+    def learn(self, model: OutlineModel, estimate: Estimate, edges: np.ndarray, rate: float) -> None:
+        """The target had these edges in the estimate's crop."""
+        model.moments += rate * (
+            self._network.moments(estimate.features, edges.astype(np.float32)[None]) - model.moments
+        )
+        model.filters[..., model.filters.shape[2] // 2 :] = self._network.solve(model.moments)
+
+    def _encode(self, normalise: np.ndarray, patch: np.ndarray, box: Box) -> np.ndarray:
+        return self._network.encode(cv2.transform(_crop(patch, box).astype(np.float32), normalise)[None])
+
+
+def _crop(patch: np.ndarray, box: Box) -> np.ndarray:
+    x, y, width, height = Box.around(box.centre, CONTEXT * box.size)
+    crop = warped(patch, np.array([[width / CROP, 0, x], [0, height / CROP, y]]), (CROP, CROP))
+    return crop if crop.ndim == 3 else cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR)
+
+
+@compiled
+def _convolve(
+    maps: np.ndarray, kernel: np.ndarray, bias: np.ndarray, stride: int, dilation: int
+) -> np.ndarray:
+    _, size, _, channels = maps.shape
+    side, outputs, line = size // stride, len(bias), (size + 2 * dilation) * channels
+    padded, pixels = np.zeros((size + 2 * dilation) * line, np.float32), maps.ravel()
+    for row in range(size):
+        _copy(
+            pixels,
+            row * size * channels,
+            padded,
+            (row + dilation) * line + dilation * channels,
+            size * channels,
+        )
+    # A row at a time: BLAS would start threads for a larger product, and lose by it.
+    cells = side
+    taps, out = np.empty(cells * 9 * channels, np.float32), np.empty((side * side, outputs), np.float32)
+    runs, length = (
+        (1, 3 * channels) if dilation == 1 else (3, channels)
+    )  # of neighbours in one row of the kernel
+    for first in range(0, side * side, cells):
+        at = 0
+        for cell in range(first, first + cells):
+            corner = stride * (cell // side * line + cell % side * channels)
+            for row in range(3):
+                for run in range(runs):
+                    _copy(padded, corner + dilation * (row * line + run * channels), taps, at, length)
+                    at += length
+        np.dot(taps.reshape(cells, -1), kernel, out[first : first + cells])
+    for cell in range(side * side):
+        for channel in range(outputs):
+            out[cell, channel] = max(out[cell, channel] + bias[channel], np.float32(0))
+    return out.reshape(1, side, side, outputs)
+
+
+@compiled
+def _copy(source: np.ndarray, start: int, target: np.ndarray, at: int, count: int) -> None:
+    for index in range(count):  # unsigned indices spare the checks that would keep this from vectorising
+        target[np.uint64(at + index)] = source[np.uint64(start + index)]
