@@ -23,13 +23,13 @@ from rgbt_tracker_ros.dfnet.device import Graphed, Runtime, memory_errors, seede
 from rgbt_tracker_ros.dfnet.layers import layer_weights
 from rgbt_tracker_ros.dfnet.network import CHANNELS, Network
 from rgbt_tracker_ros.dfnet.settings import DfnetSettings
-from rgbt_tracker_ros.dfnet.verifier import RuleVerifier
 from rgbt_tracker_ros.dfnet.weights import load_weights
 from rgbt_tracker_ros.filters.localizer import Features, Patches, TargetModel
 from rgbt_tracker_ros.filters.parameters import FilterParameters
 from rgbt_tracker_ros.filters.regressor import BoxRegressor
 from rgbt_tracker_ros.tracking.localizer import Candidate, Update
 from rgbt_tracker_ros.tracking.manager import TrackManager
+from rgbt_tracker_ros.tracking.verifier import Verifier
 
 # The classifier reads both cameras together, so neither may rest. Deep features take in an occluder so
 # readily that they learn no faster on slow video.
@@ -189,4 +189,4 @@ class DfnetLocalizer(BitLocalizer):
 
 
 def create_dfnet(settings: DfnetSettings) -> TrackManager:
-    return TrackManager(DfnetLocalizer(settings), RuleVerifier.load(settings.verifier, "dfnet"), settings)
+    return TrackManager(DfnetLocalizer(settings), Verifier.load(settings.verifier, "dfnet"), settings)

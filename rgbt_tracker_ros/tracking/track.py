@@ -190,7 +190,7 @@ class Track:
         elif self._verdict and self._verdict.claim:
             state, reason, self._claimed_at = State.TRACKING, "", self._age
         elif left or strayed or self._age - self._claimed_at >= settings.coast_time:
-            state, confidence, reason = State.LOST, 0.0, f"{reason}; searching"
+            state, confidence, reason = State.LOST, 0.0, reason if self.confirmed else f"{reason}; searching"
         if candidate:
             weights = candidate.weights
         else:

@@ -2,11 +2,13 @@
 
 Two logistic regressions weigh the evidence. The *match* is the probability that a candidate is what the track
 has been learning, and steers the track. The *confidence* is the probability that it is the target, which is
-lower if the track may have gone astray before, and decides the state. A false alarm thus costs no target.
+lower if the track may have gone astray before. To be confirmed, a candidate must also clear fixed scores:
+the match alone is too slow to doubt an occluder that slides in.
 """
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -26,13 +28,6 @@ _CONFIRMED, _ELSEWHERE = (Evidence._fields.index(name) for name in ("confirmed",
 Model = dict[str, np.ndarray]  # of those shapes
 
 
-class Steering(NamedTuple):
-    match: float
-    follow: bool
-    confirmed: bool
-    look_again: bool
-
-
 class Verdict(NamedTuple):
     match: float
     confidence: float
@@ -44,22 +39,35 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Thresholds:
-    """What is done at which probability. An ablation is a copy with one of them replaced."""
+    """What is done at which probability or score. An ablation is a copy with one of them replaced."""
 
-    claim: float = 0.4  # of the confidence
+    claim: float = 0.4  # of the confidence, to say TRACKING
     # of the match
-    keep: float = 0.8  # to stay confirmed. It is high, as a doubt costs little and learning an occluder much
-    reconfirm: float = 0.7
-    follow: float = 0.25  # in doubt
+    keep: float = (
+        0.8  # to follow on from a confirmed frame. Coasting costs little, and learning an occluder much
+    )
+    follow: float = 0.25  # to follow in doubt
+    confirm: float = 0.3
     adopt: float = 0.05  # to follow a re-detection, still in doubt
     look_again: float = 0.015
-    # and what needs no probability
+    # of the score
+    least: float = 0.3  # to stay confirmed
+    plunge: float = 0.5  # the share of its recent score that a target keeps, unless it has vanished
+    resume: float = 0.45  # to be confirmed after a gap
+    hold: float = 0.55  # at which a track stays on what it follows, whatever the match
+    clear: float = 0.8  # from which a view is learned in full
+    # of the long-term score
+    doubt: float = 0.25  # to stay confirmed
+    on_path: float = 0.5  # to be confirmed again where the target was heading
+    elsewhere: float = 0.62  # and anywhere else
+    leap: float = 0.2  # added at first: a target that has only just vanished cannot be far away
+    margin: float = 0.15  # by which a candidate must beat a look-alike
+    beat: float = 0.25  # by which a re-detection must beat an unconfirmed match
+    familiar: float = 0.65  # from which the long-term filter learns at its full rate
+    # the rest
     far_prior: float = 0.6  # the odds of a candidate far from the prediction, or of a track in doubt
     min_inside: float = 0.3  # of the box
-    hold: float = 0.55  # the score at which a track in doubt stays on what it follows
-    clear: float = 0.8  # the score from which a view is learned in full
-    familiar: float = 0.65  # the long-term score from which the long-term filter learns it at its full rate
-    margin: float = 0.15  # by which a candidate must beat a look-alike that claims it
+    path_time: float = 4.0  # seconds in which the path fades
 
 
 class Verifier:
@@ -83,34 +91,55 @@ class Verifier:
         """`rival_match` is that of the candidate which the track has at present."""
         limits, e = self.thresholds, evidence
         match, confidence = probabilities(self.model, np.array([evidence], float))[0].tolist()
-        match, follow, confirmed, look_again = (
-            self.steer(e, match, rival_match)
-            if e.inside >= limits.min_inside
-            else Steering(0.0, False, False, False)
-        )
-        clear = confirmed and e.long_term_score >= limits.familiar
+        if e.inside < limits.min_inside:
+            match = 0.0
+        confirmed = match >= limits.confirm and self._clears_the_scores(e)
+        if not (confirmed or e.confirmed) and e.claim and e.long_term_score < e.claim + limits.margin:
+            match = min(match, 0.5) * e.path_nearness  # nothing tells it from the look-alike
+        follow = confirmed or self._is_worth_following(e, match, rival_match)
+        look_again = match >= limits.look_again or e.long_term_score >= limits.on_path
+        if not confirmed:
+            match = min(match, limits.claim)
+            confidence = min(confidence, match)
         familiar = confirmed and e.long_term_score >= limits.familiar * e.maturity
         weight = min(max(e.score, 0.0) / limits.clear, 1.0) ** 2
-        # The first frame of a doubt is a reason to stop learning, and not yet to stop saying TRACKING.
-        credible = confirmed or (e.confirmed and follow and match >= 0.5)
-        confidence = confidence if credible else min(confidence, match)
-        claim = credible and confidence >= limits.claim
+        update = Update(weight, confirmed, familiar, confirmed and e.long_term_score >= limits.familiar)
         return Verdict(
-            match, confidence, follow, look_again, claim, Update(weight, confirmed, familiar, clear)
+            match, confidence, follow, look_again, confirmed and confidence >= limits.claim, update
         )
 
-    def steer(self, evidence: Evidence, match: float, rival_match: float) -> Steering:
-        limits, e = self.thresholds, evidence
-        if e.claim and not e.confirmed and e.long_term_score < e.claim + limits.margin:
-            match = min(match, 0.5) * e.path_nearness  # nothing tells it from the look-alike
-        confirmed = match >= (limits.keep if e.confirmed else limits.reconfirm)
+    def _is_worth_following(self, e: Evidence, match: float, rival_match: float) -> bool:
+        limits = self.thresholds
         if e.elsewhere:
-            confirmed &= e.second_look
-            follow = e.second_look and match >= max(limits.adopt, 2 * rival_match) and e.score >= limits.hold
-        else:
-            follow = match >= limits.follow and not e.confirmed
-            follow |= e.following and match > 0 and e.score >= limits.hold
-        return Steering(match, follow or confirmed, confirmed, match >= limits.look_again)
+            likely = match >= max(limits.adopt, 2 * rival_match) and e.score >= limits.hold
+            return e.second_look and (likely or match >= limits.keep)
+        held = e.following and match > 0 and e.score >= limits.hold
+        return held or match >= (limits.keep if e.confirmed else limits.follow)
+
+    def _clears_the_scores(self, e: Evidence) -> bool:
+        limits = self.thresholds
+        if e.elsewhere:
+            to_beat = e.score_to_beat + limits.beat if e.following else 0.0
+            return e.second_look and e.long_term_score >= max(self._needed(e), to_beat)
+        if e.score < self._least_score(e):
+            return False
+        if e.confirmed:  # a classifier's vote carries an unbroken track through a change of looks
+            return e.long_term_score + max(e.vote, 0.0) >= limits.doubt
+        return e.long_term_score >= self._needed(e)
+
+    def _least_score(self, e: Evidence) -> float:
+        if e.following:
+            return max(self.thresholds.least, self.thresholds.plunge * min(e.recent_score, 1.0))
+        return self.thresholds.resume if e.nearness > 0.5 else self._needed(e)
+
+    def _needed(self, e: Evidence) -> float:
+        """The long-term score that confirms the target again."""
+        limits, seconds = self.thresholds, math.expm1(e.doubt) / 10
+        elsewhere = max(
+            limits.elsewhere + limits.leap * math.exp(-seconds), e.distractor_score + limits.margin
+        )
+        on_path = 0.0 if e.claim else e.path_nearness * math.exp(-seconds / limits.path_time)
+        return elsewhere + on_path * (limits.on_path - elsewhere)
 
 
 def inputs_of(model: Model, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
