@@ -3,7 +3,7 @@
 <package format="3">
   <name>rgbt_tracker_ros</name>
   <version>0.1.0</version>
-  <description>Follow one target through a robot's visible and thermal video, with DFNet or BIT.</description>
+  <description>Follow targets through a robot's visible and thermal video, with DFNet or BIT.</description>
   <!-- The format requires an address; this one is reserved and reaches nobody. -->
   <maintainer email="maintainers@example.invalid">rgbt_tracker_ros contributors</maintainer>
   <license>Apache-2.0</license>

@@ -32,7 +32,7 @@ WITHOUT = {  # the localizer's parameters, and the verifier's thresholds
     "scale filter": ({"scale_gains": (0, 0)}, {}),
     "memory of views": ({"prototypes": 2}, {}),
     "parallax": ({"parallax": (0, 0, 0)}, {}),
-    "re-detection": ({}, {"look_again": 2}),
+    "following unconfirmed finds": ({}, {"adopt": 2}),
     "look-alikes' claims": ({}, {"margin": 0}),
 }
 
@@ -89,10 +89,10 @@ def main():
     ]
     honesty = [[play(tracker_without(part), *episode) for part in parts] for _, *episode in episodes(clips)]
     titles = "plain", "flipped", "shrunk", "drifting", "mean", "claimed", "picked up"
-    print(f"{'without':24}" + "".join(f"{title:>10}" for title in titles))
+    print(f"{'without':28}" + "".join(f"{title:>10}" for title in titles))
     for part, scores, shares in zip(parts, np.mean(accuracy, 0).T, np.mean(honesty, 0), strict=True):
         cells = [f"{score:10.3f}" for score in (*scores, scores.mean())] + [f"{s:10.1%}" for s in shares]
-        print(f"{part:24}{''.join(cells)}")
+        print(f"{part:28}{''.join(cells)}")
 
 
 if __name__ == "__main__":

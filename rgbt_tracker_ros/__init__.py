@@ -1,4 +1,4 @@
-"""Follow one target through visible and thermal video."""
+"""Follow targets through visible and thermal video."""
 
 import pkgutil
 

@@ -29,7 +29,7 @@ def mean_overlap(name, sequence):
     return np.mean(overlaps)
 
 
-@pytest.mark.parametrize(("name", "floor"), [("bit", 0.74), ("dfnet", 0.74)])
+@pytest.mark.parametrize(("name", "floor"), [("bit", 0.755), ("dfnet", 0.745)])
 def test_the_mean_overlap_on_each_kind_of_video_holds(data, name, floor):
     sequences = find_sequences(*(data / folder for folder in SEQUENCES))
     assert np.mean([mean_overlap(name, sequence) for sequence in sequences]) > floor

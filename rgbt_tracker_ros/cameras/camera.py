@@ -12,7 +12,7 @@ import numpy as np
 from rgbt_tracker_ros.cameras.defects import Defects
 from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, Size, as_image, scaling, size_of
 from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
-from rgbt_tracker_ros.cameras.levels import scene_span, visible_white, widened
+from rgbt_tracker_ros.cameras.levels import scene_span, visible_white, whole_range
 from rgbt_tracker_ros.cameras.palette import Switch, find_switch, inverted
 from rgbt_tracker_ros.cameras.pixels import detail_of, is_blank, sample_of, usable
 from rgbt_tracker_ros.cameras.stacked import unstacked
@@ -113,9 +113,8 @@ class Camera:
         return View(self.image, levels=self._whole_levels())
 
     def _whole_levels(self) -> tuple[float, float]:
-        assert self._sample is not None
-        low, high, _, _ = cv2.minMaxLoc(self._sample)
-        return widened(low, high, self._dtype != np.float32)
+        assert self._sample is not None and self._dtype is not None
+        return whole_range(self._sample, self._dtype)
 
     def _follow_palette(
         self, image: np.ndarray, sample: np.ndarray, deviation: float

@@ -79,6 +79,12 @@ class ThermalLevels:
         return low - MARGIN * (high - low), high + MARGIN * (high - low)
 
 
+def whole_range(sample: np.ndarray, dtype: np.dtype) -> tuple[float, float]:
+    """The levels that suit all of a picture."""
+    low, high, _, _ = cv2.minMaxLoc(sample)
+    return widened(low, high, dtype != np.float32)
+
+
 def scene_span(sample: np.ndarray, dtype: np.dtype) -> float:
     """The range that most of a picture lies in, whatever hot thing is in a corner of it."""
     low, high = _quantiles(sample, (0.05, 0.95))

@@ -10,6 +10,8 @@ from typing import NamedTuple, Protocol
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.levels import whole_range
+from rgbt_tracker_ros.cameras.pixels import sample_of, usable
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.recordings import Images, Labels, Recording, find_sequences, open_recording
@@ -155,8 +157,8 @@ def views_of(images: Images) -> tuple[View | None, View | None]:
 def _view(image: np.ndarray | None) -> View | None:
     if image is None or image.dtype == np.uint8:
         return None if image is None else View(image)
-    low, high = np.percentile(image[::4, ::4], (0.5, 99.5))
-    return View(image, levels=(low, max(high, low + 1e-6)))
+    image = usable(image, one_channel=False)
+    return View(image, levels=whole_range(sample_of(image, heat=True), image.dtype))
 
 
 def _anywhere(
