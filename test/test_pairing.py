@@ -187,3 +187,11 @@ def test_images_that_come_in_bursts_get_no_advice_on_clocks(stall, delay_known):
     if delay_known:
         assert "late" in run.advice["visible late"]
         assert (np.diff([pair.lead.stamp for pair in run.pairs]) > 0).all()
+
+
+def test_a_visible_camera_that_comes_just_after_its_partner_takes_the_lead_back():
+    pairer, period = Pairer(PairingSettings()), SECOND // 30
+    for frame in range(1, 21):
+        pairer.add(1, "thermal", frame * period, frame * period)
+    (pair,) = pairer.add(0, "visible", 20 * period, 20 * period + 1000, delay=1000)
+    assert [shot.message for shot in pair.shots] == ["visible", "thermal"]

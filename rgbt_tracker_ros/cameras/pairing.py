@@ -104,7 +104,7 @@ class Pairer:
         self._waiting: deque[tuple[Shot, int]] = deque()  # visible frames, with when they go on regardless
         self._thermal: deque[Shot] = deque(maxlen=QUEUE)
         self._unclaimed: deque[Shot] = deque(maxlen=QUEUE)  # thermal frames since the last visible one
-        self._thermal_leads = False
+        self._thermal_leads = self._held_up = False
         self._since_thermal = 0  # visible frames
         self._last_lead: tuple[int, int] | None = None  # time, arrival
         self._timeline = Timeline()
@@ -140,9 +140,12 @@ class Pairer:
                 self._thermal.clear()
         self._renew_matcher(stream.restarted)
         behind = self._last_lead[0] - shot.time if self._last_lead else -1
-        if camera == VISIBLE and self._thermal_leads and 0 <= behind < delay:
-            return pairs  # held up on its way, while the thermal camera took the track past it
         if camera == VISIBLE:
+            # Frames that were held up while the thermal camera took the track past them are dropped. One
+            # that is level with it goes only as the last of those, or the visible camera could never return.
+            earlier, self._held_up = self._held_up, self._thermal_leads and 0 < behind < delay
+            if self._held_up or (earlier and behind == 0):
+                return pairs
             self._thermal_leads = False
             self._unclaimed.clear()
             self._since_thermal += 1
