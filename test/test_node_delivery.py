@@ -101,7 +101,7 @@ def test_old_images_never_give_tracking_and_lost_ones_are_named_with_a_remedy(ri
         time.sleep(0.7)
     assert "stale_time" in rig.target_at(stamp(4)).reason
     assert {target.state for target, _ in rig.targets if frame_of(target) > 1} == {Target.LOST}
-    rig.diagnosis(lambda status: "s late; " in status.message)
+    rig.wait(lambda: "s late; " in rig.log)  # in the diagnostics it lasts only until the cameras are silent
 
     assert rig.set("stale_time", 600).successful
     target = rig.step(*(frame for frame in range(5, 60) if frame % 5 in (0, 1) or frame % 7 == 0))
