@@ -1,4 +1,4 @@
-"""Both cameras' pictures side by side, with each target's box, the state and the fusion weights."""
+"""Both cameras side by side, with each target's box and outline, the state and the fusion weights."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result, State
+from rgbt_tracker_ros.core.silhouette import Silhouette
 
 Colour = tuple[int, int, int]  # BGR
 
@@ -47,12 +48,14 @@ def draw(
             scale = min(width / image.shape[1], height / image.shape[0])
             picture = displayable(image, scale, heat=name == "thermal")
             if truth is not None and (name == "visible" or visible is None):
-                _outline(picture, truth, scale, TEXT, 1)
+                _rectangle(picture, truth, scale, TEXT, 1)
             for target in sorted(results, key=lambda target: target == primary):  # the primary lies on top
                 shown = results[target]
                 box = shown.thermal_box or shown.box if name == "thermal" else shown.box
                 colour = STATE_COLOURS[shown.state]
-                corner = _outline(picture, box, scale, colour, 2 if target == primary else 1)
+                corner = _rectangle(picture, box, scale, colour, 2 if target == primary else 1)
+                if shown.silhouette and (name == "visible" or shown.thermal_box):
+                    _trace(picture, shown.silhouette, shown.box, box, scale, colour)
                 if len(results) > 1:
                     _tag(picture, str(target), corner, colour, filled=target == primary)
             y, x = (height - picture.shape[0]) // 2, left + (width - picture.shape[1]) // 2
@@ -91,12 +94,23 @@ def displayable(image: np.ndarray, scale: float, heat: bool) -> np.ndarray:
     return cv2.LUT(picture, HEAT_PALETTE.reshape(256, 1, 3)) if heat else picture
 
 
-def _outline(picture: np.ndarray, box: Box, scale: float, colour: Colour, thickness: int) -> tuple[int, int]:
+def _rectangle(
+    picture: np.ndarray, box: Box, scale: float, colour: Colour, thickness: int
+) -> tuple[int, int]:
     """Returns the top-left corner as drawn."""
     corners = np.array([box.x, box.y, box.x + box.width, box.y + box.height]) * scale
     left, top, right, bottom = corners.clip(-1e4, 1e4).round().astype(int).tolist()
     cv2.rectangle(picture, (left, top), (right, bottom), colour, thickness)
     return left, top
+
+
+def _trace(
+    picture: np.ndarray, silhouette: Silhouette, source: Box, box: Box, scale: float, colour: Colour
+) -> None:
+    """The mask's outline, carried from the reference image's box to this camera's."""
+    for contour in silhouette.contours():
+        points = ((contour - source.centre) * box.size / source.size + box.centre) * scale
+        cv2.polylines(picture, [points.clip(-1e4, 1e4).astype(np.int32)], True, colour, 1, cv2.LINE_AA)
 
 
 def _tag(picture: np.ndarray, text: str, corner: tuple[int, int], colour: Colour, filled: bool) -> None:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.silhouette import Silhouette
 
 
 class State(IntEnum):
@@ -47,10 +51,20 @@ class Result:
     thermal_box: Box | None = None
     velocity: tuple[float, float] = (0.0, 0.0)  # of the box's centre in the image, per second
     own_velocity: tuple[float, float] = (0.0, 0.0)  # the same, with the camera's motion taken out
+    silhouette: Silhouette | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    @cached_property
+    def mask(self) -> np.ndarray | None:
+        """With the segmenter, a bool array the size of the reference image. It is made when first read."""
+        if self.silhouette is None:
+            return None
+        mask = np.zeros(self.silhouette.image_size[::-1], bool)
+        self.silhouette.paint(mask, True)
+        return mask
 
     def as_lost(self, reason: str) -> Result:
         """The same box, which nobody should now act on."""
         still = (0.0, 0.0)
-        return replace(
-            self, state=State.LOST, reason=reason, confidence=0.0, velocity=still, own_velocity=still
-        )
+        lost = replace(self, velocity=still, own_velocity=still, confidence=0.0)
+        empty = self.silhouette and Silhouette.empty(self.silhouette.image_size)
+        return replace(lost, state=State.LOST, reason=reason, silhouette=empty)
