@@ -98,6 +98,10 @@
     ## The most targets that are followed at once. (1 to 256)
     # max_targets: 16
 
+    ## With proposals, tracks start by themselves on what keeps moving or stands out warm. (never,
+    ## proposals)
+    # acquire: "never"
+
     ## A file that the verifier's evidence is appended to, as JSON lines.
     # evidence_log: ""
 

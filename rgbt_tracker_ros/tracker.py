@@ -4,36 +4,44 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import dataclasses
-import json
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from numbers import Real
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.calibration import Calibration
 from rgbt_tracker_ros.cameras.camera_pair import CameraPair, CameraSettings, IntrinsicsPair
-from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, Size, camera_index
+from rgbt_tracker_ros.cameras.images import Size, camera_index
 from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.stream import Timeline
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.cameras.viewpoint import Viewpoint
 from rgbt_tracker_ros.core.faults import Advice, Fault
-from rgbt_tracker_ros.core.geometry import Box
-from rgbt_tracker_ros.core.result import Result, State
+from rgbt_tracker_ros.core.geometry import Box, transformed
+from rgbt_tracker_ros.core.result import Result
 from rgbt_tracker_ros.core.settings import setting
-from rgbt_tracker_ros.tracking.refusals import as_box, check_box, check_room, check_start, drawn_on
+from rgbt_tracker_ros.tracking import click
+from rgbt_tracker_ros.tracking.acquisition import Acquisition
+from rgbt_tracker_ros.tracking.evidence_log import EvidenceLog
+from rgbt_tracker_ros.tracking.proposals import Proposal, Proposer
+from rgbt_tracker_ros.tracking.refusals import (
+    ImageGuard,
+    as_box,
+    check_box,
+    check_count,
+    check_point,
+    check_unfollowed,
+    drawn_on,
+)
+from rgbt_tracker_ros.tracking.target import Manager, Target
 from rgbt_tracker_ros.tracking.track import Judgement
-
-__all__ = ["Tracker", "TrackerSettings", "as_box", "check_room", "check_start"]
 
 FRAME_TIME = 1 / 30
 MAX_DETECTIONS = 300  # in one frame
@@ -45,26 +53,12 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class TrackerSettings(CameraSettings):
     max_targets: int = setting(16, "The most targets that are followed at once.", low=1, high=256)
+    acquire: str = setting(
+        "never",
+        "With proposals, tracks start by themselves on what keeps moving or stands out warm.",
+        choices=("never", "proposals"),
+    )
     evidence_log: str = setting("", "A file that the verifier's evidence is appended to, as JSON lines.")
-
-
-class Manager(Protocol):
-    """A TrackManager, or the IndependentTracks of a published algorithm."""
-
-    def start(self, frame: Frame, box: Box) -> Any:
-        """A new track, with a `result`, `judgements` and `given_up`. The frame has at least one view."""
-
-    def step(self, frames: Mapping[Any, Frame]) -> Mapping[Any, Exception]:
-        """Take each track through its view of the next frame, and return those that failed."""
-
-
-@dataclass
-class _Target:
-    viewpoint: Viewpoint
-    track: Any
-
-    def see(self, frame: Frame) -> Frame:
-        return self.viewpoint.see(frame, self.track.result.box, self.track.result.state == State.TRACKING)
 
 
 class Tracker:
@@ -74,21 +68,24 @@ class Tracker:
     """
 
     def __init__(self, manager: Manager, settings: TrackerSettings) -> None:
-        self._manager, self._settings = manager, settings
+        self._manager = manager
         calibration = Calibration.load(Path(settings.calibration)) if settings.calibration else None
         self._cameras = CameraPair(settings, calibration)
         self._intrinsics: IntrinsicsPair = (None, None)
         self._frame: Frame | None = None  # the one last given
+        self._guard = ImageGuard()  # of its arrays
         self._stamp: float | None = None  # its time on the caller's clock
         self._timeline = Timeline()
         self._last_id = 0
         self._detections: list[Box] = []  # for the next frame
         self._logged: set[Fault] = set()
+        self._proposer, self._acquisition = Proposer(), Acquisition()
+        self._evidence_log = EvidenceLog(settings.evidence_log) if settings.evidence_log else None
+        self.acquires = settings.acquire == "proposals"
         self.max_targets = settings.max_targets
         self.health = (Health.ABSENT, Health.ABSENT)  # of the visible and the thermal camera
         self.faults: Advice = {}  # each fault of the images, with its remedy
         self.reset()
-        self._log_evidence()  # so that a file that cannot be written is refused now
 
     @property
     def reference(self) -> int:
@@ -132,8 +129,9 @@ class Tracker:
 
     def reset(self) -> None:
         """End every track. What is known of the cameras is kept."""
-        self._targets: dict[int, _Target] = {}
+        self._targets: dict[int, Target] = {}
         self._selected: int | None = None
+        self._acquired: set[int] = set()
         self.results: dict[int, Result] = {}  # of every target, oldest first
 
     def warm_up(self) -> None:
@@ -159,10 +157,12 @@ class Tracker:
         index = drawn_on(cameras, camera)
         checked = check_box(cameras, box, index)
         frame = cameras.first_frame(index)
-        target = self._start(cameras, frame, checked, index)
+        target = Target(self._manager, cameras, frame, checked, index)
         self.reset()
         self._cameras, self._frame, self._stamp, self._timeline = cameras, frame, stamp, Timeline()
         self._timeline.step(stamp or 0.0, FRAME_TIME)
+        self._guard = ImageGuard(visible, thermal)
+        self._proposer.note(frame)
         self._keep(target)
         return self.results[self._last_id]
 
@@ -173,24 +173,64 @@ class Tracker:
         elapsed = self._timeline.step(stamp, FRAME_TIME, 1.0 if self._stamp is None else math.inf)
         self._stamp = self._stamp if stamp is None else stamp
         self._cameras.take((visible, thermal), self._intrinsics, min(elapsed, 3600.0))
+        if not self._targets and (visible is not None or thermal is not None):
+            self._cameras.refer_to(drawn_on(self._cameras, None))
         frame = self._frame = self._cameras.next_frame()
+        self._guard = ImageGuard(visible, thermal)
+        self._proposer.note(frame)
         if self._detections:
             frame, self._detections = frame._replace(detections=self._detections), []
         failures = self._manager.step({each.track: each.see(frame) for each in self._targets.values()})
         self.results = {
-            key: self._result_of(target, failures.get(target.track)) for key, target in self._targets.items()
+            key: each.result(self._cameras, failures.get(each.track)) for key, each in self._targets.items()
         }
         self._report()
-        self._log_evidence()
+        if self._evidence_log:
+            self._evidence_log.append(self._stamp, self.judgements)
         if failures and len(failures) == len(self._targets):
             raise next(iter(failures.values()))
+        for target in self._targets.values():
+            if failure := failures.get(target.track):
+                target.log_first(failure)
+        if self.acquires:
+            self._acquire(frame)
 
     def update(self, visible: Image, thermal: Image, stamp: float | None = None) -> Result:
         """`watch` the next frame, and return the primary target's result."""
+        if self._targets or self.acquires:
+            self.watch(visible, thermal, stamp)
         if (primary := self.primary) is None:
-            raise ValueError("there is no track to update; call init first")
-        self.watch(visible, thermal, stamp)
+            remedy = "use watch and results until one is acquired" if self.acquires else "call init first"
+            raise ValueError(f"there is no track to update; {remedy}")
         return self.results[primary]
+
+    def propose(self) -> list[Proposal]:
+        """What moves against the ground or stands out warm in the frame last given, best first."""
+        self._last_frame("look at")
+        return self._proposer.propose()
+
+    def box_at(
+        self, x: float, y: float, camera: str | None = None, earlier: tuple[Image, Image] | None = None
+    ) -> Box:
+        """The box of the object at a point of the frame last given. Both are in the image that `add` takes.
+
+        For a click that comes late, `earlier` has the visible and the thermal image that it was made on.
+        """
+        frame, cameras = self._last_frame("click on"), self._cameras.copy()
+        if earlier:
+            cameras.take(earlier, self._intrinsics, FRAME_TIME)
+        index = drawn_on(cameras, camera) if camera or not self._targets else self.reference
+        point = check_point(cameras, (x, y), index)
+        if earlier or index != self.reference or not self._targets:
+            frame = cameras.first_frame(index)
+        into_image = cameras.into_image(index)
+        box = click.box_at(frame, transformed(point, np.linalg.inv(into_image)))
+        if box is None:
+            raise ValueError(
+                f"nothing at ({x:g}, {y:g}) stands apart from its surroundings; "
+                "click the middle of the object, or draw a box around it"
+            )
+        return box.limited(frame.size).mapped(into_image)
 
     def add(
         self,
@@ -205,10 +245,10 @@ class Tracker:
         frame that it was drawn on, and then of any frames between that one and the last. With `replace`,
         the other tracks end once the box has been accepted.
         """
-        if self._frame is None:
-            raise ValueError("there is no frame to add a target on; call watch or init first")
-        earlier = iter(earlier)
-        first, cameras, frame = next(earlier, None), self._cameras.copy(), self._frame
+        frame, cameras, earlier = self._last_frame("add a target on"), self._cameras.copy(), iter(earlier)
+        if not replace:
+            check_count(self.results, self.max_targets)
+        first = next(earlier, None)
         if first:
             cameras.take(first[:2], self._intrinsics, FRAME_TIME)
         alone = replace or not self._targets
@@ -218,15 +258,17 @@ class Tracker:
             frame = cameras.first_frame(index)
         elif first:
             frame = cameras.next_frame()
-        target = self._start(cameras, frame, checked, index)
+        target = Target(self._manager, cameras, frame, checked, index)
         if first:
             last = *self._cameras.images, self._stamp
             frame = self._catch_up(target, cameras, first[2], chain(earlier, [last]))
         if alone:
             self.reset()
+            if cameras.reference != self.reference:
+                self._proposer.note(frame.at_rest())
             self._cameras, self._frame = cameras, frame
         else:
-            check_room(self.results, target.track.result.box, self.max_targets)
+            check_unfollowed(self.results, target.track.result.box)
         return self._keep(target)
 
     def suggest(self, boxes: Iterable[Iterable[float]], camera: str | None = None) -> None:
@@ -244,6 +286,7 @@ class Tracker:
     def remove(self, id: int) -> None:
         """Stop following this target."""
         del self._targets[self._known(id)]
+        self._acquired.discard(id)
         self.results = {key: result for key, result in self.results.items() if key != id}
 
     def select(self, id: int) -> None:
@@ -258,29 +301,23 @@ class Tracker:
             )
         return int(id)
 
-    def _start(self, cameras: CameraPair, frame: Frame, box: Box, index: int) -> _Target:
-        """A target at a box in this camera's pixels."""
-        anchor = index if frame.views[index] else 1 - index
-        if {index, anchor} != {cameras.reference} and not cameras.aligned:
-            other = CAMERAS[1 - index]
-            raise ValueError(
-                f"the box is in the {CAMERAS[index]} image, and nothing says where that lies in the {other} "
-                f"one, which is needed; give a box in the {other} image, or run `rgbt-tracker calibrate` and "
-                "set calibration"
-            )
-        if index != cameras.reference:
-            box = box.mapped(np.linalg.inv(cameras.into_image(index)))
-        viewpoint = Viewpoint(anchor, cameras.reference)
-        frame = viewpoint.see(frame.at_rest(), box, True)
-        if not any(view and view.covers(box) > 0 for view in frame.views):
-            raise ValueError("the box is outside the view of the only camera that has a picture")
-        if box.share_inside(frame.size) == 0:
-            name = CAMERAS[cameras.reference]
-            raise ValueError(f"the box is outside the {name} camera's view; choose one that both cameras see")
-        return _Target(viewpoint, self._manager.start(frame, box))
+    def _last_frame(self, purpose: str) -> Frame:
+        if self._frame is None:
+            raise ValueError(f"there is no frame to {purpose}; call watch or init first")
+        self._guard.check()
+        return self._frame
+
+    def _acquire(self, frame: Frame) -> None:
+        for key in [key for key in self._acquired if self._targets[key].track.given_up]:
+            self.remove(key)
+        for box in self._acquisition.new_boxes(frame, self._proposer.propose(), self._targets):
+            if len(self._targets) < self.max_targets:
+                self._acquired.add(
+                    self._keep(Target(self._manager, self._cameras, frame, box, self.reference))
+                )
 
     def _catch_up(
-        self, target: _Target, cameras: CameraPair, stamp: float, frames: Iterable[tuple[Image, Image, Any]]
+        self, target: Target, cameras: CameraPair, stamp: float, frames: Iterable[tuple[Image, Image, Any]]
     ) -> Frame:
         """Take one target alone through frames that the others have seen, and return the last."""
         timeline = Timeline()
@@ -292,24 +329,12 @@ class Tracker:
                 raise error
         return frame
 
-    def _keep(self, target: _Target) -> int:
+    def _keep(self, target: Target) -> int:
         self._last_id += 1
         self._targets[self._last_id] = target
-        self.results = self.results | {self._last_id: self._result_of(target)}
+        self.results = self.results | {self._last_id: target.result(self._cameras)}
         self._report()
         return self._last_id
-
-    def _result_of(self, target: _Target, failure: Exception | None = None) -> Result:
-        """A track's result, with its thermal box in the thermal image's own pixels."""
-        cameras, result = self._cameras, target.track.result
-        thermal_box = None
-        if cameras.reference == THERMAL or (cameras.aligned and not target.viewpoint.mismatched):
-            thermal_box = (result.thermal_box or result.box).mapped(cameras.into_image(THERMAL))
-        if thermal_box is not result.thermal_box:
-            result = dataclasses.replace(result, thermal_box=thermal_box)
-        if failure:
-            return result.as_lost(f"tracking failed: {type(failure).__name__}: {failure}")
-        return result.as_lost("the only pictures are frozen") if cameras.stuck else result
 
     def _report(self) -> None:
         mismatched = any(target.viewpoint.mismatched for target in self._targets.values())
@@ -317,15 +342,6 @@ class Tracker:
         for fault in self.faults.keys() - self._logged:
             logger.warning("%s", self.faults[fault])
             self._logged.add(fault)
-
-    def _log_evidence(self) -> None:
-        if not self._settings.evidence_log:
-            return
-        with Path(self._settings.evidence_log).expanduser().open("a", encoding="utf-8") as file:
-            for key, judgements in self.judgements.items():
-                for box, evidence, verdict in judgements:
-                    row = {"stamp": self._stamp, "id": key, "box": box} | evidence._asdict()
-                    print(json.dumps(row | {"confidence": verdict.confidence}, default=float), file=file)
 
 
 def _as_stamp(stamp: Any) -> float | None:

@@ -21,7 +21,7 @@ import numpy as np
 from rgbt_tracker_ros.cameras.decoding import decode
 from rgbt_tracker_ros.recordings import open_recording
 from rgbt_tracker_ros.recordings.tables import read_table
-from rgbt_tracker_ros.tracker import check_start
+from rgbt_tracker_ros.tracking.refusals import check_start
 from pathlib import Path
 
 cap = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 200_000_000

@@ -128,6 +128,11 @@ class CameraPair:
         self._ego_motion.follow(frame)
         return frame
 
+    def refer_to(self, camera: int) -> None:
+        """Give the next frame in this camera's pixels. No track may depend on the reference."""
+        if camera != self.reference:
+            self.reference, self._ego_motion = camera, EgoMotion()
+
     def into_image(self, camera: int) -> np.ndarray:
         """From reference pixels to this camera's."""
         return IDENTITY if camera == self.reference else self._across(self.reference)

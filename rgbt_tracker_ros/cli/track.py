@@ -76,7 +76,8 @@ def run(arguments: argparse.Namespace) -> int:
     recording = open_recording(arguments.recording, arguments.thermal, options.topics(arguments))
     for camera, topic in zip(CAMERAS, getattr(recording, "topics", ()), strict=False):
         print(f"{camera} camera: {topic or 'none'}")
-    starts = _starts(arguments, parameters, recording, contender.only)
+    acquires = contender.settings.get("acquire") == "proposals"
+    starts = _starts(arguments, parameters, recording, contender.only, acquires)
     if not any(_outputs(arguments)):
         arguments.output = Path("boxes.csv")
     replay = Replay(recording, contender.create(), contender.pipeline, starts, contender.only)
@@ -121,7 +122,11 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _starts(
-    arguments: argparse.Namespace, parameters: dict[str, Any], recording: Recording, only: str | None
+    arguments: argparse.Namespace,
+    parameters: dict[str, Any],
+    recording: Recording,
+    only: str | None,
+    acquires: bool,
 ) -> dict[int, Start]:
     """By each target's id."""
     camera = arguments.box_camera
@@ -137,11 +142,16 @@ def _starts(
         # Like a node, a replay takes the default, visible, to mean whichever camera there is.
         in_thermal = parameters.get("initial_camera") == "thermal"
         return {1: Start(box, at, stamped, camera or ("thermal" if in_thermal else None))}
+    if acquires and not arguments.labels:
+        return {0: Start(None, at, stamped, camera)}
     try:
         targets = by_id(options.sequences([arguments.recording], arguments))
         labels = {target: sequence.load(recording)[1] for target, sequence in targets.items()}
     except ValueError as error:
-        raise ValueError(f"give the target with --box X,Y,W,H, as no label does: {error}") from None
+        raise ValueError(
+            f"give the target with --box X,Y,W,H, as no label does: {error}. "
+            "Or let the tracker find its own, with --acquire proposals"
+        ) from None
     if at:
         raise ValueError("give --box too, for the frame that you start on")
     return {n: start_on_label(targets[n], recording, labels[n], camera or only) for n in targets}

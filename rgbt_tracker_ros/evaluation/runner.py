@@ -120,6 +120,7 @@ def run(job: Job) -> list[Outcome]:
                 recording, labels = job.targets[target].load(recording)
                 outcome.labels = labels
                 start = start_on_label(job.targets[target], recording, labels, job.contender.only)
+                assert start.box
                 box = start.box.moved(-BENCHMARKS[job.benchmark].origin)
                 logs[target] = _Log(labels, start._replace(box=box))
         if recording is not None and logs:

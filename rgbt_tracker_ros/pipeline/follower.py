@@ -14,6 +14,10 @@ from rgbt_tracker_ros.pipeline.decoder import Images, PairDecoder
 from rgbt_tracker_ros.pipeline.intake import Intake
 from rgbt_tracker_ros.pipeline.roster import Request, Roster
 from rgbt_tracker_ros.tracker import Tracker
+from rgbt_tracker_ros.tracking.proposals import Proposal
+from rgbt_tracker_ros.tracking.refusals import check_unfollowed
+
+CLICKED = 0.4  # the IoU from which the box of a click, which is rough, is on a followed object
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,7 @@ class Output:
     reference: int = 0  # the camera whose pixels boxes are in
     size: tuple[int, int] = (0, 0)  # of the reference image
     refusals: dict[int, str] = field(default_factory=dict)  # why each box could not start on this pair
+    proposals: list[Proposal] | None = None  # if they were asked for; in the reference image
 
     @property
     def result(self) -> Result | None:
@@ -56,7 +61,7 @@ class Follower:
         self._tracks: dict[int, int] = {}  # the tracker's id for each of the roster's, which outlive it
         self._watched = -1
 
-    def process(self, pair: Pair, catch_up_frames: int) -> Output:
+    def process(self, pair: Pair, catch_up_frames: int, propose: bool) -> Output:
         due = self._roster.take_due(pair)
         self.dropped += max(0, pair.number - self.processed - 1)
         self.processed = max(self.processed, pair.number)
@@ -70,6 +75,8 @@ class Follower:
                 if self.suggestions:
                     self.tracker.suggest(*self.suggestions.pop())
                 self.tracker.watch(*images, pair.time)
+                for acquired in sorted(self.tracker.results.keys() - self._tracks.values()):
+                    self._tracks[self._roster.admit()] = acquired
         finally:
             for target_id, request in due.items():
                 try:
@@ -79,12 +86,16 @@ class Follower:
                 except Exception as error:  # the other targets go on
                     log.exception("an unexpected error; please report it")
                     refusals[target_id] = f"{type(error).__name__}: {error}"
-            tracked = self.tracker.results
-            found = {target_id: tracked[own] for target_id, own in self._tracks.items() if own in tracked}
-            results, primary = self._roster.settle(found, refusals, self.tracker.searching)
+            results, primary = self._roster.settle(self._results(), refusals, self.tracker.searching)
         if primary and self.tracker.primary != self._tracks[primary]:
             self.tracker.select(self._tracks[primary])
-        return Output(pair, images, results, primary, self.tracker.reference, self.tracker.size, refusals)
+        reference, size = self.tracker.reference, self.tracker.size
+        proposals = self.tracker.propose() if propose else None
+        return Output(pair, images, results, primary, reference, size, refusals, proposals)
+
+    def _results(self) -> dict[int, Result]:
+        tracked = self.tracker.results
+        return {target_id: tracked[own] for target_id, own in self._tracks.items() if own in tracked}
 
     def _end_unwanted(self) -> None:
         self._tracks = {target_id: self._tracks[target_id] for target_id in self._roster.followed}
@@ -95,10 +106,23 @@ class Follower:
         camera = request.camera
         if request.pair is None:
             camera = self._box_camera.choose(camera, unattended_on=present)
-        if request.pair is None or request.pair.number == present.number:
-            return self.tracker.add(request.box, camera, replace=request.replaces)
-        missed, decoder = self._intake.between(request.pair, present), PairDecoder()
-        count = min(len(missed), catch_up_frames)
-        spaced = [missed[step * (len(missed) + 1) // (count + 1) - 1] for step in range(1, count + 1)]
-        earlier = ((*decoder.decode(pair), pair.time) for pair in (request.pair, *spaced))
-        return self.tracker.add(request.box, camera, earlier, replace=request.replaces)
+        box, decoder = request.box, PairDecoder()
+        late = request.pair if request.pair and request.pair.number != present.number else None
+        if request.is_click:
+            box = self.tracker.box_at(box.x, box.y, camera, decoder.decode(late) if late else None)
+        others = self._results()
+        if late:
+            missed = self._intake.between(late, present)
+            count = min(len(missed), catch_up_frames)
+            spaced = [missed[step * (len(missed) + 1) // (count + 1) - 1] for step in range(1, count + 1)]
+            earlier = ((*decoder.decode(pair), pair.time) for pair in (late, *spaced))
+            own = self.tracker.add(box, camera, earlier, replace=request.replaces)
+        else:
+            own = self.tracker.add(box, camera, replace=request.replaces)
+        if request.is_click:
+            try:
+                check_unfollowed(others, self.tracker.results[own].box, CLICKED)
+            except ValueError:
+                self.tracker.remove(own)
+                raise
+        return own

@@ -13,10 +13,15 @@ from rgbt_tracker_ros.core.result import Result, State, Weights
 
 
 class Request(NamedTuple):
-    box: Box
+    box: Box  # for a click, a box of no size at the point
     camera: str | None  # None only for a box that has no pair yet
     pair: Pair | None  # that it was drawn on; None for the first one that it can start on
     replaces: bool  # every other target
+    selects: bool = False  # it becomes the primary target once it has started
+
+    @property
+    def is_click(self) -> bool:
+        return not self.box.width
 
 
 class Roster:
@@ -59,6 +64,13 @@ class Roster:
     def ask_if_vacant(self, request: Request, replace_lost: bool) -> int | None:
         with self._lock:
             return self.ask(request) if self.is_vacant(replace_lost) else None
+
+    def admit(self) -> int:
+        """An id for a track that the tracker has started by itself, between `take_due` and `settle`."""
+        with self._lock:
+            self._last_id += 1
+            self._starting.add(self._last_id)
+            return self._last_id
 
     def remove(self, target_id: int) -> None:
         with self._lock:
@@ -104,13 +116,15 @@ class Roster:
             self._searching = searching
             wanted = self._results.keys() | self._starting
             self._results = {target_id: results[target_id] for target_id in sorted(wanted & results.keys())}
-            for target_id in self._starting & results.keys():
-                self._waiting.pop(target_id, None)
-                self.start_error = ""
+            for target_id in sorted(self._starting & results.keys()):
+                if request := self._waiting.pop(target_id, None):
+                    self._selected = target_id if request.selects else self._selected
+                    self.start_error = ""
             for target_id in sorted(self._waiting.keys() & refusals.keys()):
                 request = self._waiting[target_id]
-                if request.replaces or not request.pair:
-                    self.start_error = f"the box could not start a track: {refusals[target_id]}"
+                if request.replaces or request.is_click or not request.pair:
+                    subject = "click" if request.is_click else "box"
+                    self.start_error = f"the {subject} could not start a track: {refusals[target_id]}"
                 if request.pair:
                     del self._waiting[target_id]
                     self._refusals.append((target_id, refusals[target_id]))

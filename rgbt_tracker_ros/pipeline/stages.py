@@ -19,7 +19,7 @@ from rgbt_tracker_ros.pipeline.follower import Follower, Output
 from rgbt_tracker_ros.pipeline.intake import Intake, IntakeSettings
 from rgbt_tracker_ros.pipeline.roster import Request, Roster
 from rgbt_tracker_ros.tracker import Tracker
-from rgbt_tracker_ros.tracking.refusals import as_box, check_room, check_start
+from rgbt_tracker_ros.tracking.refusals import as_box, as_point, check_count, check_start, check_unfollowed
 
 SUGGESTION_AGE = 0.3  # seconds; an older detection no longer says where its object is
 
@@ -79,18 +79,31 @@ class Pipeline:
         comparable = current and camera_index(request.camera) == self.tracker.reference
 
         def check(others: dict[int, Result]) -> None:
-            if not comparable:  # only the tracker can tell whether the box is on one of them
-                others = {other: result.as_lost("") for other, result in others.items()}
-            check_room(others, request.box, self.tracker.max_targets)
+            check_count(others, self.tracker.max_targets)
+            if comparable:  # or else only the tracker can tell whether the box is on one of them
+                check_unfollowed(others, request.box)
 
         return self.roster.ask(request, check)
 
+    def click(self, point: Iterable[float], camera: str | None = None, stamp: int = 0) -> int:
+        """Like `add`, for the object at a point. It is selected once it has started.
+
+        Only the tracker can tell that there is nothing there: see `roster.verdict` and `Output.refusals`.
+        """
+        box, camera = Box(*as_point(point), 0, 0), self.box_camera.choose(camera)
+        request = Request(box, camera, self.intake.find(camera, stamp), replaces=False, selects=True)
+        return self.roster.ask(request, lambda others: check_count(others, self.tracker.max_targets))
+
     def start_when_ready(self, box: Iterable[float], camera: str | None = None) -> int:
         """Like `start`, on the first pair that allows it. Until then, `Output.refusals` says why not."""
-        return self._ask_in_advance(box, camera, replaces=True)
+        return self._ask_in_advance(as_box(box), camera, replaces=True)
 
     def add_when_ready(self, box: Iterable[float], camera: str | None = None) -> int:
-        return self._ask_in_advance(box, camera, replaces=False)
+        return self._ask_in_advance(as_box(box), camera, replaces=False)
+
+    def click_when_ready(self, point: Iterable[float], camera: str | None = None) -> int:
+        """Like `add_when_ready`, for the object at a point."""
+        return self._ask_in_advance(Box(*as_point(point), 0, 0), camera, replaces=False)
 
     def start_from_detections(
         self, detections: Iterable[Detection], camera: str | None = None, stamp: int = 0, frame_id: str = ""
@@ -120,9 +133,12 @@ class Pipeline:
                 self.roster.start_error = f"a detection could not start a track: {error}"
         return None
 
-    def process(self, pair: Pair) -> Output:
-        """Track into this pair. Pairs may be skipped; one given twice is tracked once."""
-        return self._follower.process(pair, self._settings.catch_up_frames)
+    def process(self, pair: Pair, propose: bool = False) -> Output:
+        """Track into this pair. Pairs may be skipped; one given twice is tracked once.
+
+        With `propose`, the output has proposals.
+        """
+        return self._follower.process(pair, self._settings.catch_up_frames, propose)
 
     def status(self, now: int) -> Status:
         timing, decoder, tracker = self.intake.timing(now), self._follower.decoder, self.tracker
@@ -155,9 +171,9 @@ class Pipeline:
         pair = self.intake.find(camera, stamp)
         return Request(_first_usable([box], camera, pair), camera, pair, replaces)
 
-    def _ask_in_advance(self, box: Iterable[float], camera: str | None, replaces: bool) -> int:
+    def _ask_in_advance(self, box: Box, camera: str | None, replaces: bool) -> int:
         camera_index(camera or "visible")
-        return self.roster.ask(Request(as_box(box), camera, None, replaces))
+        return self.roster.ask(Request(box, camera, None, replaces))
 
 
 def _first_usable(boxes: Iterable[Iterable[float]], camera: str, pair: Pair) -> Box:

@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple, TypeVar
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 class Start(NamedTuple):
-    box: Box
+    box: Box | None  # None only marks the first frame, for a tracker that acquires its targets
     at: float = 0  # a frame's number, or its stamp in seconds if `stamped`
     stamped: bool = False
     camera: str | None = None  # whose image the box is in; by default the first that the recording has
@@ -71,6 +71,7 @@ class Replay:
     """Gives a step for every frame from the first start on. With `only`, the tracker sees that camera alone.
 
     A target that cannot start is listed in `refusals`, and the others go on. If none can, that is raised.
+    Acquired targets are numbered after the starts.
     """
 
     def __init__(
@@ -85,6 +86,8 @@ class Replay:
         self._recording, self._tracker, self._only = recording, tracker, only
         self._waiting = {target: self._with_camera(start) for target, start in starts.items()}
         self._ids: dict[int, int] = {}  # the pipeline's, for each target that is followed
+        self._new_ids, self._newest = count(max(starts) + 1), 0  # ours; the last that the pipeline gave
+        self._acquiring = False
         # No box comes late, so no frames need keeping.
         settings = dataclasses.replace(settings, buffer_time=0.0)
         topics = getattr(recording, "topics", None)
@@ -109,12 +112,12 @@ class Replay:
             new, previous = number != previous, number
             if new:
                 self._start_due(number, pair)
-            if (begun or self._ids) and (new or self._only != "visible"):
+            if (begun or self._ids or self._acquiring) and (new or self._only != "visible"):
                 step = self._process(number, pair)
-                begun = begun or bool(step.results)
+                begun = begun or bool(step.results) or self._acquiring
                 if begun and new:
                     yield step
-            if not (self._waiting or self._ids):
+            if not (self._waiting or self._ids or self._acquiring):
                 break
         for target, start in self._waiting.items():
             where = f"the stamp {start.at:.3f} s" if start.stamped else f"frame {start.at}"
@@ -149,8 +152,11 @@ class Replay:
                     f"starts; the next is at {stamp:.3f} s"
                 )
                 continue
+            if start.box is None:
+                self._acquiring = True
+                continue
             try:
-                self._ids[target] = self._pipeline.add_when_ready(start.box, start.camera)
+                self._ids[target] = self._newest = self._pipeline.add_when_ready(start.box, start.camera)
             except ValueError as error:
                 self.refusals[target] = str(error)
 
@@ -163,12 +169,16 @@ class Replay:
         output = self._pipeline.process(pair)
         latency = time.perf_counter() - began
         for target, own_id in list(self._ids.items()):
-            if own_id not in output.results:
+            if own_id in output.refusals:
                 self.refusals[target] = (
                     f"{self._recording.path}, frame {number}: the box could not start a track: "
                     f"{output.refusals[own_id]}"
                 )
                 self.stop(target)
+            elif own_id not in output.results:  # acquired, and given up
+                del self._ids[target]
+        for acquired in [own_id for own_id in output.results if own_id > self._newest]:
+            self._ids[next(self._new_ids)] = self._newest = acquired
         undecoded = any(shot and image is None for shot, image in zip(pair.shots, output.images, strict=True))
         if not self._only and (undecoded or number % ADVICE_EVERY == ADVICE_EVERY - 1):
             self._log_advice(number, arrival)
