@@ -12,6 +12,7 @@ from rgbt_tracker_ros import Box, State, create_tracker
 from rgbt_tracker_ros.cli.main import main
 from rgbt_tracker_ros.core.arrays import load_arrays
 from rgbt_tracker_ros.core.geometry import iou
+from rgbt_tracker_ros.core.matrices import product
 from rgbt_tracker_ros.filters import regressor
 from rgbt_tracker_ros.filters.outliner import box_of
 from rgbt_tracker_ros.filters.regressor_network import ARRAYS, RegressorNetwork
@@ -58,8 +59,8 @@ def test_numpy_runs_the_network_that_torch_trains():
 
     weights = load_arrays(regressor.SHIPPED, ARRAYS)
     crop, outlines = np.random.default_rng(0).normal(size=(1, 64, 64, 3)).astype(np.float32), []
-    for library, convolution in ((np, regressor._convolve), (torch, convolve)):
-        network = RegressorNetwork({k: library.asarray(w) for k, w in weights.items()}, library, convolution)
+    for library, *kernels in ((np, regressor._convolve, product), (torch, convolve, torch.matmul)):
+        network = RegressorNetwork({k: library.asarray(w) for k, w in weights.items()}, library, *kernels)
         features = network.encode(library.asarray(crop))
         filters = network.solve(network.moments(features, library.asarray(regressor.UNIT[None])))
         outlines.append(network.outline(features, library.concatenate([filters, filters], 2)))

@@ -10,11 +10,19 @@ from rgbt_tracker_ros.cameras.ego_motion import EgoMotion
 from rgbt_tracker_ros.cameras.view import Frame, View
 from rgbt_tracker_ros.core import fourier
 from rgbt_tracker_ros.core.geometry import iou
+from rgbt_tracker_ros.core.matrices import product
 from rgbt_tracker_ros.core.peaks import peaks
 from rgbt_tracker_ros.filters.window import Window
 
 places, sides = st.floats(-500, 500), st.floats(3, 500)
 boxes = st.builds(Box, places, places, sides, sides)
+
+
+def test_a_product_of_any_shape_is_numpys():
+    rng = np.random.default_rng(0)
+    for rows, depth, columns in rng.integers(1, 50, (200, 3)):
+        left, right = (rng.standard_normal(shape, np.float32) for shape in ((rows, depth), (depth, columns)))
+        np.testing.assert_allclose(product(left, right), left @ right, atol=1e-4)
 
 
 @given(boxes, boxes)

@@ -18,6 +18,11 @@ def compiled(function: Function) -> Function:
     return cast(Function, CompiledFunction(function))
 
 
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., None]:
+    """`numba.extending.intrinsic`, for compiled functions to call."""
+    return Intrinsic(definition)
+
+
 class CompiledFunction:
     """Numba is imported by the first call.
 
@@ -45,6 +50,15 @@ class CompiledFunction:
     def _numba_type_(self) -> Any:
         """Lets one compiled function call another."""
         return self.dispatcher._numba_type_
+
+
+class Intrinsic(CompiledFunction):
+    @cached_property
+    def dispatcher(self) -> Any:
+        from numba import extending, njit
+
+        emitted = extending.intrinsic(self.function)
+        return njit(lambda *arguments: emitted(*arguments))
 
 
 @cache

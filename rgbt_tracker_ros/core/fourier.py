@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbt_tracker_ros.core.compiled import compiled
+from rgbt_tracker_ros.core.matrices import gathered_product, product
 
 
 class Basis(NamedTuple):
@@ -39,25 +40,27 @@ def basis(rows: np.ndarray, columns: np.ndarray, period: int, band: int) -> Basi
 
 @compiled
 def forward(maps: np.ndarray, waves: Basis) -> np.ndarray:
-    rows, band = maps.shape[1], waves.columns.shape[1] // 2
-    spectra = np.empty((len(maps), len(waves.rows), band), np.float32)
-    half = np.empty((rows, 2 * band), np.float32)
-    # One channel at a time: BLAS would start threads for a larger product, and lose by it.
-    for channel in range(len(maps)):
-        np.dot(maps[channel], waves.columns, half)
-        np.dot(waves.rows, half.reshape(2 * rows, band), spectra[channel])
-    return spectra.reshape(len(maps), 2, -1)
+    channels, rows, columns = maps.shape
+    half = product(maps.reshape(-1, columns), waves.columns)
+    return _each_channel(waves.rows, half.reshape(channels, 2 * rows, -1)).reshape(channels, 2, -1)
 
 
 @compiled
 def inverse(spectra: np.ndarray, waves: Basis) -> np.ndarray:
-    rows, band = len(waves.rows_back) // 2, len(waves.columns_back) // 2
-    maps = np.empty((len(spectra), rows, waves.columns_back.shape[1]), np.float32)
-    half = np.empty((2 * rows, band), np.float32)
-    for channel in range(len(maps)):
-        np.dot(waves.rows_back, spectra[channel].reshape(-1, band), half)
-        np.dot(half.reshape(rows, 2 * band), waves.columns_back, maps[channel])
-    return maps
+    channels, (parts, columns) = len(spectra), waves.columns_back.shape
+    half = _each_channel(waves.rows_back, spectra.reshape(channels, -1, parts // 2))
+    return product(half.reshape(-1, parts), waves.columns_back).reshape(channels, -1, columns)
+
+
+@compiled
+def _each_channel(left: np.ndarray, channels: np.ndarray) -> np.ndarray:
+    """left @ channels."""
+    rows, depth = left.shape
+    out = np.empty((len(channels), rows, channels.shape[2]), np.float32)
+    values, starts, offsets = left.ravel(), np.arange(rows) * depth, np.arange(depth)
+    for channel in range(len(channels)):
+        gathered_product(values, starts, offsets, channels[channel], out[channel])
+    return out
 
 
 @compiled

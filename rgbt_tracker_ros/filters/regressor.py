@@ -13,6 +13,7 @@ from rgbt_tracker_ros.cameras.images import warped
 from rgbt_tracker_ros.core.arrays import load_arrays
 from rgbt_tracker_ros.core.compiled import compiled
 from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.matrices import gathered_product, product
 from rgbt_tracker_ros.filters.regressor_network import ARRAYS, CONTEXT, CROP, RegressorNetwork, tone_of
 
 SHIPPED = Path(__file__).with_name("regressor.npz")
@@ -37,7 +38,7 @@ class Estimate(NamedTuple):
 
 class BoxRegressor:
     def __init__(self, path: str = "") -> None:
-        self._network = RegressorNetwork(load_arrays(Path(path or SHIPPED), ARRAYS), np, _convolve)
+        self._network = RegressorNetwork(load_arrays(Path(path or SHIPPED), ARRAYS), np, _convolve, product)
 
     def start(self, patch: np.ndarray, box: Box) -> OutlineModel:
         mean, gain = tone_of(_crop(patch, box))
@@ -72,38 +73,28 @@ def _convolve(
     maps: np.ndarray, kernel: np.ndarray, bias: np.ndarray, stride: int, dilation: int
 ) -> np.ndarray:
     _, size, _, channels = maps.shape
-    side, outputs, line = size // stride, len(bias), (size + 2 * dilation) * channels
-    padded, pixels = np.zeros((size + 2 * dilation) * line, np.float32), maps.ravel()
+    side, wide = size // stride, size + 2 * dilation
+    lines, padded = maps.reshape(size, -1), np.zeros((wide, wide * channels), np.float32)
     for row in range(size):
-        _copy(
-            pixels,
-            row * size * channels,
-            padded,
-            (row + dilation) * line + dilation * channels,
-            size * channels,
-        )
-    # A row at a time: BLAS would start threads for a larger product, and lose by it.
-    cells = side
-    taps, out = np.empty(cells * 9 * channels, np.float32), np.empty((side * side, outputs), np.float32)
-    runs, length = (
-        (1, 3 * channels) if dilation == 1 else (3, channels)
-    )  # of neighbours in one row of the kernel
-    for first in range(0, side * side, cells):
-        at = 0
-        for cell in range(first, first + cells):
-            corner = stride * (cell // side * line + cell % side * channels)
-            for row in range(3):
-                for run in range(runs):
-                    _copy(padded, corner + dilation * (row * line + run * channels), taps, at, length)
-                    at += length
-        np.dot(taps.reshape(cells, -1), kernel, out[first : first + cells])
-    for cell in range(side * side):
-        for channel in range(outputs):
-            out[cell, channel] = max(out[cell, channel] + bias[channel], np.float32(0))
-    return out.reshape(1, side, side, outputs)
+        line, inner = lines[row], padded[row + dilation, dilation * channels :]
+        for i in range(len(line)):
+            inner[i] = line[i]
+    cells, taps = _grid(side, stride, wide, channels, 1), _grid(3, dilation, wide, channels, channels)
+    out = np.empty((side * side, len(bias)), np.float32)
+    gathered_product(padded.ravel(), cells, taps, kernel, out)
+    biases = np.empty((side, len(bias)), np.float32)  # for a whole row, as short loops do not vectorise
+    biases[:] = bias
+    added = biases.ravel()
+    for line in out.reshape(side, -1):
+        for i in range(len(line)):
+            line[i] = max(line[i] + added[i], np.float32(0))
+    return out.reshape(1, side, side, -1)
 
 
 @compiled
-def _copy(source: np.ndarray, start: int, target: np.ndarray, at: int, count: int) -> None:
-    for index in range(count):  # unsigned indices spare the checks that would keep this from vectorising
-        target[np.uint64(at + index)] = source[np.uint64(start + index)]
+def _grid(side: int, step: int, wide: int, channels: int, taken: int) -> np.ndarray:
+    """Where the first `taken` channels of a square grid of pixels lie in a flat image."""
+    places = np.empty((side, side, taken), np.intp)
+    for row, column, channel in np.ndindex(places.shape):
+        places[row, column, channel] = step * (row * wide + column) * channels + channel
+    return places.ravel()

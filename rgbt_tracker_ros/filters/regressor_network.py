@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Array = Any  # of NumPy or of torch
+Kernel = Callable[..., Array]
 
 CROP, GRID = 64, 16  # pixels and cells a side
 CONTEXT = 2.0  # the crop's side over the rough box's
@@ -44,9 +45,9 @@ class Outline(NamedTuple):
 
 
 class RegressorNetwork:
-    def __init__(self, weights: Mapping[str, Array], library: Any, convolve: Callable[..., Array]) -> None:
+    def __init__(self, weights: Mapping[str, Array], library: Any, convolve: Kernel, product: Kernel) -> None:
         """`convolve(maps, kernel, bias, stride, dilation)` is a padded 3x3 convolution and a ReLU."""
-        self._weights, self._xp, self._convolve = weights, library, convolve
+        self._weights, self._xp, self._convolve, self._product = weights, library, convolve, product
         x, y = (np.indices((GRID, GRID))[::-1].reshape(2, -1) + 0.5) / GRID * CONTEXT - CONTEXT / 2
         self._places = library.asarray(np.stack([x, y, x, y], 1).astype(np.float32))
         self._layout = library.asarray(np.stack([x, y, abs(x), abs(y)], 1).astype(np.float32))
@@ -101,7 +102,8 @@ class RegressorNetwork:
         return self._convolve(maps, self._weights[name], self._weights[f"{name}.bias"], stride, dilation)
 
     def _linear(self, name: str, values: Array) -> Array:
-        return values @ self._weights[name] + self._weights[f"{name}.bias"]
+        out = self._product(values.reshape(-1, values.shape[-1]), self._weights[name])
+        return (out + self._weights[f"{name}.bias"]).reshape(*values.shape[:-1], -1)
 
 
 def tone_of(crop: np.ndarray) -> tuple[np.ndarray, float]:

@@ -56,7 +56,7 @@ def train(
         torch.optim.Muon(hidden, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(rest, rate, (0.9, 0.98), weight_decay=0),
     )
-    network = RegressorNetwork(weights, torch, convolve)
+    network = RegressorNetwork(weights, torch, convolve, torch.matmul)
     odds = [_odds(group) for group in groups]
     for step in range(steps):
         episodes = []
