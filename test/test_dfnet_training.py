@@ -17,8 +17,9 @@ torch = pytest.importorskip("torch")
 from safetensors.torch import load_file
 
 from rgbt_tracker_ros.dfnet.weights import SHIPPED
+from rgbt_tracker_ros.recordings import find_sequences
 from rgbt_tracker_ros.training import trainer
-from rgbt_tracker_ros.training.domains import find_domains
+from rgbt_tracker_ros.training.domains import sequence_domains
 from rgbt_tracker_ros.training.episodes import Framing, episode
 
 BOXES = [Box(40 + 6 * number, 30, 20, 30) for number in range(3)]
@@ -54,6 +55,11 @@ def footage(tmp_path_factory):
     return root
 
 
+@pytest.fixture(autouse=True)
+def short_validation(monkeypatch):
+    monkeypatch.setattr(trainer, "VISITS_OF_EACH", 1)
+
+
 def command(footage, output, *more):
     sources = [str(footage / "video"), "--stills", str(footage / "stills"), "--figures", "2"]
     return [
@@ -71,12 +77,12 @@ def command(footage, output, *more):
     ]
 
 
-def test_every_layout_gives_both_cameras_with_the_box_on_the_target(footage):
-    training, held_out = find_domains([footage / "video"], [], 0, seed=0)
-    assert (len(training), len(held_out)) == (3, 1)
-    assert held_out[0].recording.path not in [domain.recording.path for domain in training]
+def test_every_layout_gives_both_cameras_with_the_box_on_the_target(footage, tmp_path):
+    assert main(["convert", str(footage / "video/lasher"), str(tmp_path / "bag")]) == 0
+    domains = list(sequence_domains(find_sequences(footage / "video", tmp_path / "bag"), tmp_path))
+    assert len(domains) == 5
     rng = np.random.default_rng(0)
-    for domain in training + held_out:
+    for domain in domains:
         likeness = []
         for drawn in (episode(rng, domain, Framing(2, 96, 36, (1, 1))) for _ in range(8)):
             x, y, width, height = drawn.boxes[0].round().astype(int)
@@ -90,7 +96,9 @@ def test_every_layout_gives_both_cameras_with_the_box_on_the_target(footage):
 def test_a_killed_run_resumes_to_the_same_weights(footage, tmp_path, monkeypatch, capsys):
     whole, broken = tmp_path / "whole.safetensors", tmp_path / "broken.safetensors"
     assert main(command(footage, whole)) == 0
-    assert "held out: class" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "held out: class" in printed and "held out: all of" in printed
+    assert "success of dfnet in 2 held-out runs" in printed and "The new weights are no better" in printed
     before, after = load_file(SHIPPED), load_file(whole)
     assert not torch.equal(
         after["backbone.layers.0.shared.weight"], before["backbone.layers.0.shared.weight"]
@@ -100,7 +108,7 @@ def test_a_killed_run_resumes_to_the_same_weights(footage, tmp_path, monkeypatch
     step = trainer.Trainer._step
 
     def interrupted(self, number, episodes):
-        if number == 2:
+        if number == 1:
             raise KeyboardInterrupt
         return step(self, number, episodes)
 
@@ -119,7 +127,7 @@ def test_two_processes_under_torchrun_train_one_network(footage, tmp_path):
         "import os, sys\n"
         "from rgbt_tracker_ros.cli.main import main\n"
         "from rgbt_tracker_ros.training import trainer\n"
-        "run = trainer.Trainer.run\n"
+        "run, trainer.VISITS_OF_EACH = trainer.Trainer.run, 1\n"
         "def run_and_report(self):\n"
         "    run(self)\n"
         "    trainer.save_weights(self._objective.network, self._output.with_stem(os.environ['RANK']))\n"
@@ -152,9 +160,9 @@ def test_the_published_network_trains_too(footage, tmp_path, monkeypatch, fusion
         trainer.RECIPES, "dfnet-paper", trainer.Recipe(**vars(trainer.RECIPES["dfnet-paper"]) | small)
     )
     output = tmp_path / "paper.safetensors"
-    assert (
-        main(command(footage, output, "--tracker", "dfnet-paper", "--fusion", fusion, "--epochs", "0.1")) == 0
-    )
+    words = command(footage, output, "--tracker", "dfnet-paper", "--fusion", fusion, "--epochs", "0.2")
+    words.remove(str(footage / "video"))  # which it would take long to track
+    assert main(words) == 0
     create_tracker("dfnet-paper", device="cpu", fusion=fusion, weights=output)
     assert torch.load(f"{output}.checkpoint", weights_only=True)["objective"]["branches"].any()
 

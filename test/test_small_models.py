@@ -1,11 +1,13 @@
 """The box regressor, and training it and the verifier with the command."""
 
+import shutil
 import subprocess
 import sys
 
 import cv2
 import numpy as np
 import pytest
+from recorded import command
 from scenes import Scene, walk
 
 from rgbt_tracker_ros import Box, State, create_tracker
@@ -70,17 +72,30 @@ def test_numpy_runs_the_network_that_torch_trains():
 
 def test_the_verifier_is_fitted_without_torch(recordings, tmp_path):
     code = "import sys; sys.modules['torch'] = None; from rgbt_tracker_ros.cli.main import main; main()"
-    command = [sys.executable, "-c", code, "train", "--verifier", recordings, "--output", tmp_path / "v.npz"]
+    assert main(["convert", str(recordings / "clip0"), str(tmp_path / "bag")]) == 0
+    command = [
+        sys.executable,
+        "-c",
+        code,
+        "train",
+        "--verifier",
+        tmp_path / "bag",
+        "--output",
+        tmp_path / "v.npz",
+    ]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert "on held-out recordings" in done.stdout, done.stderr
+    assert "from the stamp 2.000 s on, 10 of 40 labelled frames" in done.stdout, done.stderr
+    assert "cross-entropy of the confidence" in done.stdout and "The new weights are" in done.stdout
     assert_tracks(verifier=tmp_path / "v.npz")
 
 
-def test_the_regressor_is_trained(recordings, tmp_path):
+def test_the_regressor_is_trained(recordings, tmp_path, capsys):
     if not hasattr(pytest.importorskip("torch").optim, "Muon"):
         pytest.skip("needs torch 2.9 or later")
-    flags = ["--figures", "4", "--epochs", "10", "--output", str(tmp_path / "r.npz")]
-    assert main(["train", "--regressor", str(recordings), *flags]) == 0
+    shutil.copytree(recordings / "clip0/visible", tmp_path / "stills/visible")
+    flags = ["--stills", tmp_path / "stills", "--figures", 4, "--epochs", 10, "--output", tmp_path / "r.npz"]
+    assert command("train", "--regressor", recordings, "--held-out", recordings / "clip1", *flags) == 0
+    assert f"held out: all of {recordings / 'clip1'}" in capsys.readouterr().out
     new, old = (load_arrays(path, ARRAYS)["near"] for path in (tmp_path / "r.npz", regressor.SHIPPED))
     assert 0 < abs(new - old).max() < 0.01
     assert_tracks(regressor=tmp_path / "r.npz")
@@ -90,7 +105,8 @@ def test_the_regressor_is_trained(recordings, tmp_path):
     ("words", "cause"),
     [
         (["--verifier", "--output", "v.json"], "must end in .npz"),
-        (["--verifier", "--output", "v.npz"], "two or more recordings"),
+        (["--verifier", "--output", "v.npz", "--start-from", "gone.npz"], "cannot use gone.npz"),
+        (["--verifier", "--output", "v.npz", "--labels", "gone.csv"], "gone.csv does not exist"),
         (["--verifier", "--tracker", "dfnet-paper", "--output", "v.npz"], "choose bit or dfnet"),
     ],
 )

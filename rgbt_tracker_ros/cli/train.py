@@ -5,19 +5,33 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import importlib.util
+import os
+import tempfile
 from pathlib import Path
 
+from rgbt_tracker_ros.cli import options
 from rgbt_tracker_ros.cli.setting_flags import add_flags, read_flags
+from rgbt_tracker_ros.core.arrays import save_arrays
+from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.core.settings import build, describe
+from rgbt_tracker_ros.evaluation.before_after import Change, track_with_both, verdict
+from rgbt_tracker_ros.evaluation.contenders import Contender
+from rgbt_tracker_ros.recordings import LabelledSequence
 from rgbt_tracker_ros.training.settings import TrainingSettings
+from rgbt_tracker_ros.training.split import Split, split
+
+FRESH_STARTS = "imagenet", "random"  # which are compared with the package's own weights
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recordings", nargs="*", type=Path, help="bags, sequence folders, or folders of them")
     parser.add_argument(
-        "recordings",
-        nargs="*",
+        "--held-out",
+        nargs="+",
         type=Path,
-        help="benchmark folders, or labelled video from one camera or both",
+        default=[],
+        metavar="RECORDING",
+        help="score on these, and never train on them; default: a quarter of the recordings, or of each one",
     )
     parser.add_argument(
         "--stills",
@@ -33,51 +47,130 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     small = parser.add_mutually_exclusive_group()
     small.add_argument("--verifier", action="store_true", help="fit the verifier alone; it needs no torch")
     small.add_argument("--regressor", action="store_true", help="train the box regressor alone")
+    parser.add_argument("--calibration", default="", metavar="FILE", help="from `rgbt-tracker calibrate`")
+    options.add_only_argument(parser)
+    options.add_topic_arguments(parser)
+    options.add_label_argument(parser)
     add_flags(parser, describe(TrainingSettings), spaced=True)
 
 
 def run(arguments: argparse.Namespace) -> None:
     (settings,) = build(read_flags(arguments, describe(TrainingSettings)), TrainingSettings)
+    small = arguments.verifier or arguments.regressor
+    settings = dataclasses.replace(settings, tracker=settings.tracker or ("bit" if small else "dfnet"))
+    _check(arguments, settings, small)
+    parts = split(_sequences(arguments), _named_held_out(arguments), settings.seed)
+    changes = (_train_small_model if small else _train_dfnet)(arguments, settings, parts)
+    if changes:
+        print(*changes, verdict(changes), sep="\n")
+
+
+def _check(arguments: argparse.Namespace, settings: TrainingSettings, small: bool) -> None:
+    suffix = ".npz" if small else ".safetensors"
     if not arguments.verifier and not importlib.util.find_spec("torch"):
         raise ValueError("training needs torch: install this package's [dfnet] extra")
-    if arguments.verifier or arguments.regressor:
-        _train_small_model(arguments, settings)
-    else:
-        _train_dfnet(arguments, dataclasses.replace(settings, tracker=settings.tracker or "dfnet"))
-    print(f"wrote {arguments.output}")
-
-
-def _train_small_model(arguments: argparse.Namespace, settings: TrainingSettings) -> None:
-    if arguments.output.suffix != ".npz":
-        raise ValueError(f"--output must end in .npz, which {arguments.output} does not")
-    if settings.tracker == "dfnet-paper":
+    if small and settings.tracker == "dfnet-paper":
         raise ValueError("dfnet-paper has no verifier and no box regressor of this kind; choose bit or dfnet")
-
-    from rgbt_tracker_ros.recordings import find_sequences
-    from rgbt_tracker_ros.training.small_models import train_regressor, train_verifier
-
-    sequences = find_sequences(*arguments.recordings)
-    if arguments.verifier:
-        print(train_verifier(sequences, settings, arguments.output))
-    else:
-        print(train_regressor(sequences, arguments.stills, settings, arguments.output))
-
-
-def _train_dfnet(arguments: argparse.Namespace, settings: TrainingSettings) -> None:
-    if settings.tracker == "bit":
+    if not small and settings.tracker == "bit":
         raise ValueError("bit has two models to train; add --verifier or --regressor")
-    if arguments.output.suffix != ".safetensors":
-        raise ValueError(f"--output must end in .safetensors, which {arguments.output} does not")
+    if arguments.output.suffix != suffix:
+        raise ValueError(f"--output must end in {suffix}, which {arguments.output} does not")
+    if small and arguments.output.exists():
+        raise ValueError(
+            f"{arguments.output} exists, and a model is never overwritten; choose another --output"
+        )
     if settings.figures and not arguments.stills:
         raise ValueError("--figures are drawn on stills; name a folder of them with --stills")
     if settings.tracker == "dfnet" and settings.fusion != "dynamic":
         raise ValueError(
             f"--fusion {settings.fusion} is a baseline of the paper's; add --tracker dfnet-paper"
         )
+    options.protect([settings.start_from], [arguments.output])
 
-    from rgbt_tracker_ros.training.domains import find_domains
+
+def _sequences(arguments: argparse.Namespace) -> list[LabelledSequence]:
+    if not arguments.recordings:
+        return []
+    found = options.sequences(arguments.recordings, arguments)
+    wanted = options.chosen(found, arguments)
+    return [sequence for sequence in found if sequence.name in wanted]
+
+
+def _named_held_out(arguments: argparse.Namespace) -> list[LabelledSequence]:
+    """A --labels topic is every bag's, but a file belongs to the recording that is trained on."""
+    topic = None if Path(arguments.labels or "").is_file() else arguments.labels
+    return options.sequences(arguments.held_out, argparse.Namespace(**vars(arguments) | {"labels": topic}))
+
+
+def _announce(training: int, held_out: int, descriptions: list[str]) -> None:
+    if not training:
+        raise ValueError("there is nothing to train on; give labelled recordings, or --stills")
+    if not held_out:
+        raise ValueError(
+            "too little is labelled to hold a part out and score the result; label eight frames or more, "
+            "or name another labelled recording with --held-out"
+        )
+    lines = [
+        f"targets: {training} to train on, {held_out} held out",
+        *(f"held out: {d}" for d in descriptions),
+    ]
+    print(*lines, sep="\n", flush=True)
+
+
+def _contender(arguments: argparse.Namespace, settings: TrainingSettings, new: bool) -> Contender:
+    """The tracker with the old weights or the new."""
+    model = "verifier" if arguments.verifier else "regressor" if arguments.regressor else "weights"
+    old = "" if settings.start_from in FRESH_STARTS else settings.start_from
+    shared = {model: str(arguments.output) if new else old, "calibration": arguments.calibration}
+    contender = Contender.parse(settings.tracker, dataclasses.asdict(settings) | shared)
+    return dataclasses.replace(contender, label="new" if new else "old")
+
+
+def _tracking(arguments: argparse.Namespace, settings: TrainingSettings, parts: Split) -> Change:
+    print(
+        f"wrote {arguments.output}; tracking the held-out part with the old and the new weights", flush=True
+    )
+    old, new = (_contender(arguments, settings, new) for new in (False, True))
+    return track_with_both(old, new, parts.held_out)
+
+
+def _train_small_model(
+    arguments: argparse.Namespace, settings: TrainingSettings, parts: Split
+) -> list[Change]:
+    from rgbt_tracker_ros.training.small_models import train_regressor, train_verifier
+
+    _announce(
+        len(parts.training) + settings.figures * arguments.regressor, len(parts.held_out), parts.descriptions
+    )
+    changes = []
+    with atomic_path(arguments.output) as scratch:  # so that a bad place is refused before the training
+        if arguments.verifier:
+            model, (old, new) = train_verifier(parts, _contender(arguments, settings, False).create, settings)
+            changes = [Change(f"cross-entropy of the confidence in {len(old)} held-out runs", old, new, -1)]
+        else:
+            model = train_regressor(parts.training, arguments.stills, arguments.calibration, settings)
+        save_arrays(scratch, model)
+    return [*changes, _tracking(arguments, settings, parts)]
+
+
+def _train_dfnet(arguments: argparse.Namespace, settings: TrainingSettings, parts: Split) -> list[Change]:
+    """Under torchrun, only the first process scores."""
+    from rgbt_tracker_ros.training.domains import sequence_domains, still_domains
     from rgbt_tracker_ros.training.trainer import Trainer
 
-    domains, held_out = find_domains(arguments.recordings, arguments.stills, settings.figures, settings.seed)
-    print(f"{len(domains)} targets to train on, {len(held_out)} held out", flush=True)
-    Trainer(settings, domains, held_out, arguments.output).run()
+    domains, held_out = still_domains(arguments.stills, settings.figures, settings.seed)
+    descriptions = parts.descriptions + ["one still in twenty"] * bool(held_out)
+    with tempfile.TemporaryDirectory() as scratch:
+        domains += sequence_domains(parts.training, Path(scratch, "training"), arguments.calibration)
+        held_out += sequence_domains(parts.held_out, Path(scratch, "held_out"), arguments.calibration)
+        _announce(len(domains), len(held_out), descriptions)
+        trainer = Trainer(settings, domains, held_out, arguments.output)
+        old = trainer.held_out_losses()
+        trainer.run()
+        if int(os.environ.get("RANK", 0)):
+            return []
+        loss = Change(f"loss in {len(old)} held-out episodes", old, trainer.held_out_losses(), -1)
+    if parts.held_out:
+        return [_tracking(arguments, settings, parts), loss]
+    print(f"wrote {arguments.output}")
+    return [loss]

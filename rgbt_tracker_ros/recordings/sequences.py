@@ -62,6 +62,7 @@ class LabelledSequence:
     topics: tuple[str | None, str | None] = (None, None)  # of a bag's cameras, where they must be named
     mot_id: int | None = None  # of the target, in a MOTChallenge file
     detection_id: str = ""  # of the target, on a label topic that has several
+    span: tuple[float, float] | None = None  # the first and the last frame or stamp whose labels count
 
     @property
     def recording_name(self) -> str:
@@ -85,8 +86,13 @@ class LabelledSequence:
         if recording is None:
             recording = open_recording(self.path, topics=self.topics)
         labels = self.read_labels()
-        if labels.stamped:
-            return recording, labels
+        if not labels.stamped:
+            labels = self._fitted(labels, recording)
+        if self.span:
+            labels = labels[(labels.keys >= self.span[0]) & (labels.keys <= self.span[1])]
+        return recording, labels
+
+    def _fitted(self, labels: Labels, recording: Recording) -> Labels:
         frames, rows = len(recording), len(labels.keys)
         if self.kind == OTB and self.path.name in OTB_FIRST_FRAMES and rows < frames:
             labels = Labels(labels.source, labels.keys + OTB_FIRST_FRAMES[self.path.name], labels.boxes)
@@ -99,7 +105,7 @@ class LabelledSequence:
             raise ValueError(
                 f"{labels.source} labels {labels.keys[-1] + 1} frames, but {self.path} has {frames}{gap}"
             )
-        return recording, labels
+        return labels
 
     def _in_pixels(self, labels: Labels) -> Labels:
         if labels.unit == PIXELS or (not labels.unit and self.kind != OWN):
@@ -123,7 +129,7 @@ class LabelledSequence:
         if camera == "thermal":
             return Box(*labels.boxes[labels.present.argmax(), -1].tolist())
         official = entries_of(self.path).get("init.txt") if self.kind.layout == "rgbt234" else None
-        return read_labels([official]).first[1] if official and labels.present[0] else box
+        return read_labels([official]).first[1] if official and labels.first[0] == 0 else box
 
 
 def find_sequences(*paths: str | os.PathLike[str]) -> list[LabelledSequence]:

@@ -3,26 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.calibration import Calibration
+from rgbt_tracker_ros.cameras.camera_pair import CameraPair, CameraSettings
+from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE, scaling
 from rgbt_tracker_ros.cameras.levels import whole_range
 from rgbt_tracker_ros.cameras.pixels import sample_of, usable
+from rgbt_tracker_ros.cameras.registration import ASSUMED
 from rgbt_tracker_ros.cameras.view import View
+from rgbt_tracker_ros.core.files import writing
 from rgbt_tracker_ros.core.geometry import Box
-from rgbt_tracker_ros.recordings import Images, Labels, Recording, find_sequences, open_recording
-from rgbt_tracker_ros.recordings.folders import ImageFolders
+from rgbt_tracker_ros.recordings import Images, LabelledSequence, Labels, Recording, open_recording
+from rgbt_tracker_ros.recordings.folders import ImageFolders, read_image
 from rgbt_tracker_ros.recordings.labels import table_boxes
+from rgbt_tracker_ros.recordings.sequences import OWN
 from rgbt_tracker_ros.recordings.tables import read_table
 from rgbt_tracker_ros.training.figures import Figure
 
 NEARBY_LABELS = 50  # views of one episode lie within this many labelled frames of each other
 NEW_BACKGROUND = 0.3  # the chance that a generated target has moved to another still
-HELD_OUT = 0.05  # of the recordings and stills
+HELD_OUT = 0.05  # of the stills
+MOST_FRAMES = 1000  # of one target, that are unpacked from a bag or a video
+
+Files = tuple[Path | None, Path | None]  # one frame's visible and thermal image
 
 
 class Example(NamedTuple):
@@ -40,17 +50,19 @@ class Domain(Protocol):
 
 @dataclass(frozen=True)
 class SequenceTarget:
-    recording: Recording
-    labels: Labels  # where the target is present
+    files: Sequence[Files]
+    boxes: np.ndarray  # (frames, cameras, 4)
 
     def shots(self, rng: np.random.Generator, count: int) -> list[Example]:
-        rows = np.arange(len(self.labels.keys))
+        rows = np.arange(len(self.files))
         nearby = rows[abs(rows - rng.choice(rows)) <= NEARBY_LABELS]
         shots = []
         for row in rng.choice(nearby, count, replace=len(nearby) < count):
-            visible, thermal = self.labels.boxes[row, [0, -1]]
-            boxes = Box(*visible), Box(*(thermal if (thermal[2:] > 0).all() else visible))
-            shots.append(Example(views_of(next(self.recording.frames(int(self.labels.keys[row])))), boxes))
+            boxes = [Box(*box) for box in self.boxes[row, [0, -1]]]
+            visible, thermal = (read_image(file) if file else None for file in self.files[row])
+            if visible is not None and not (boxes[THERMAL].size > 0).all():
+                thermal = None
+            shots.append(Example(views_of(Images(0, 0.0, visible, thermal)), boxes))
         return shots
 
 
@@ -92,37 +104,99 @@ class GeneratedTarget:
         return shots
 
 
-def find_domains(
-    recordings: Sequence[Path], stills: Sequence[Path], figures: int, seed: int
-) -> tuple[list[Domain], list[Domain]]:
-    """Domains to train on and to validate on. No recording or still is in both."""
-    groups: dict[object, list[Domain]] = {}
-    for sequence in find_sequences(*recordings):
-        recording, labels = sequence.load()
-        if labels.stamped:
-            raise ValueError(f"{labels.source} labels times; training needs a frame column")
-        if not labels.present.any():
-            raise ValueError(f"{labels.source} has no box with a width and a height")
-        groups.setdefault(sequence.path.resolve(), []).append(
-            SequenceTarget(recording, labels[labels.present])
-        )
-    for folder in stills:
+def sequence_domains(
+    sequences: Sequence[LabelledSequence], scratch: Path, calibration: str = ""
+) -> Iterator[SequenceTarget]:
+    """Bags and videos cannot be read at random, so their labelled frames are unpacked into `scratch`."""
+    for index, (_, group) in enumerate(groupby(sequences, lambda sequence: sequence.path)):
+        recording, targets = load_targets(list(group), calibration)
+        if isinstance(recording, ImageFolders) and not any(labels.stamped for labels in targets):
+            cameras = recording.visible, recording.thermal
+            for labels in targets:
+                files = [tuple(own[key] if own else None for own in cameras) for key in labels.keys]
+                yield SequenceTarget(files, labels.boxes)  # type: ignore[arg-type]
+        else:
+            yield from _unpacked(recording, targets, scratch / str(index))
+
+
+def still_domains(folders: Sequence[Path], figures: int, seed: int) -> tuple[list[Domain], list[Domain]]:
+    """Domains to train on and to validate on. No still is in both."""
+    groups: dict[object, list[StillTarget]] = {}
+    for folder in folders:
         for target in _still_targets(folder):
             groups.setdefault((folder.resolve(), target.number), []).append(target)
-    if len(groups) < 2:
-        raise ValueError("training needs two or more recordings or stills, so that one can be held out")
-
-    sources = list(groups.values())
-    order = np.random.default_rng(seed).permutation(len(sources))
-    held = max(round(HELD_OUT * len(sources)), 1)
-    splits = []
+    stills = list(groups.values())
+    order = np.random.default_rng(seed).permutation(len(stills))
+    held = max(round(HELD_OUT * len(stills)), len(stills) > 1)
+    splits: list[list[Domain]] = []
     for first, part in ((0, order[held:]), (figures, order[:held])):
-        domains = [domain for index in part for domain in sources[index]]
+        targets = [target for index in part for target in stills[index]]
         # Drawn by target, busy street scenes are the background more often than empty ones.
-        backgrounds = [(d.stills, d.number) for d in domains if isinstance(d, StillTarget)]
-        count = round(figures * len(part) / len(sources)) if backgrounds else 0
-        splits.append([*domains, *(GeneratedTarget(backgrounds, first + index) for index in range(count))])
+        backgrounds = [(target.stills, target.number) for target in targets]
+        count = round(figures * len(part) / len(stills)) if targets else 0
+        splits.append([*targets, *(GeneratedTarget(backgrounds, first + index) for index in range(count))])
     return splits[0], splits[1]
+
+
+def load_targets(sequences: Sequence[LabelledSequence], calibration: str) -> tuple[Recording, list[Labels]]:
+    """One recording, and the rows where each target is present, with boxes that fit `views_of`."""
+    recording, _ = sequences[0].load()
+    targets = [labels[labels.present] for _, labels in (sequence.load(recording) for sequence in sequences)]
+    if sequences[0].kind != OWN or not all(recording.cameras):  # a benchmark's cameras are registered
+        return recording, targets
+    cameras = CameraPair(CameraSettings(), Calibration.load(Path(calibration)) if calibration else None)
+    for _, _, visible, thermal in islice(recording.frames(), 0, 100, 20):
+        cameras.take((visible, thermal), (None, None), 1.0)
+        cameras.first_frame(VISIBLE)
+        if cameras.registration and cameras.registration.source != ASSUMED:
+            break
+    return recording, [_with_thermal_boxes(labels, cameras) for labels in targets]
+
+
+def _with_thermal_boxes(labels: Labels, cameras: CameraPair) -> Labels:
+    """NaN where the thermal camera does not see the target, or cannot be matched with the visible one."""
+    thermal = np.full_like(labels.boxes, np.nan)
+    if cameras.registration and cameras.aligned:
+        visible_size, thermal_size = cameras.registration.sizes
+        mapping = scaling(thermal_size, visible_size) @ cameras.registration.mapping
+        for row, box in enumerate(Box(*own).mapped(mapping) for own in labels.boxes[:, VISIBLE]):
+            if box.share_inside(visible_size) > 0.5:
+                thermal[row] = box
+    return replace(labels, boxes=np.hstack([labels.boxes, thermal]))
+
+
+def _unpacked(recording: Recording, targets: Sequence[Labels], folder: Path) -> Iterator[SequenceTarget]:
+    folder.mkdir(parents=True)
+    found: list[dict[int, Files]] = [{} for _ in targets]
+    strides = [-(-len(labels.keys) // MOST_FRAMES) for labels in targets]
+    for images in recording.frames():
+        number, stamp, *pictures = images
+        if all((stamp - 1 if labels.stamped else number) > labels.keys[-1] for labels in targets):
+            break
+        if pictures[recording.cameras.index(True)] is None:
+            continue
+        files = None
+        for labels, stride, rows in zip(targets, strides, found, strict=True):
+            if (row := labels.row_at(number, stamp)) is not None and not row % stride:
+                rows[row] = files = files or (
+                    _save(folder / f"{number}v", images.visible),
+                    _save(folder / f"{number}t", images.thermal),
+                )
+    for labels, rows in zip(targets, found, strict=True):
+        if not rows:
+            raise ValueError(
+                f"no box in {labels.source} falls on a frame of {recording.path}; check the stamps"
+            )
+        yield SequenceTarget(list(rows.values()), labels.boxes[list(rows)])
+
+
+def _save(stem: Path, image: np.ndarray | None) -> Path | None:
+    if image is None:
+        return None
+    path = stem.with_suffix(".jpg" if image.dtype == np.uint8 else ".tiff")
+    with writing(path):
+        path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
+    return path
 
 
 def _still_targets(folder: Path) -> Iterator[StillTarget]:

@@ -14,7 +14,7 @@ from rgbt_tracker_ros.cameras.images import size_of
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.core.geometry import Box, iou
 from rgbt_tracker_ros.recordings import LabelledSequence, open_recording
-from rgbt_tracker_ros.training.domains import views_of
+from rgbt_tracker_ros.training.domains import load_targets, views_of
 from rgbt_tracker_ros.training.figures import CANVAS, Figure, Vehicle, paste
 
 SIDE, TARGET = 160, 40  # pixels of a canvas, and of the target's box in its middle
@@ -33,13 +33,14 @@ class Canvases:
     guesses: dict[int, np.ndarray] = field(default_factory=dict)  # the network's last edges for each view
 
 
-def real_targets(sequences: Sequence[LabelledSequence], rng: np.random.Generator) -> Iterator[Canvases]:
+def real_targets(
+    sequences: Sequence[LabelledSequence], rng: np.random.Generator, calibration: str = ""
+) -> Iterator[Canvases]:
     """Each recording is read once for all of its targets, which are each other's distractors."""
     for path, group in groupby(sequences, lambda sequence: sequence.path):
-        loaded = [sequence.load() for sequence in group]
-        labels = [each[each.present] for _, each in loaded]
+        recording, labels = load_targets(list(group), calibration)
         found = {(index, camera): Canvases(path.name) for index in range(len(labels)) for camera in (0, 1)}
-        for images in loaded[0][0].frames():
+        for images in recording.frames():
             rows = {i: each.row_at(images.number, images.stamp) for i, each in enumerate(labels)}
             boxes = {i: labels[i].boxes[row] for i, row in rows.items() if row is not None}
             for index, own in boxes.items():

@@ -32,7 +32,8 @@ from rgbt_tracker_ros.training.settings import TrainingSettings
 
 CHECKPOINT_VERSION = 1
 CHECKPOINT_INTERVAL = 30.0  # s
-VALIDATION_VISITS = 120
+VALIDATIONS = 5  # in a run
+VALIDATION_VISITS, VISITS_OF_EACH = 120, 12  # at most, in all and to one domain
 COMPONENT_VISITS = 200
 SLOW_RATE = 0.015  # of the rate, for the kernels that the dense filter reads: they must stay broad
 GRADIENT_LIMIT = 10.0
@@ -48,6 +49,7 @@ class Recipe:
     optimiser: Callable[..., torch.optim.Optimizer]
     schedule: Callable[[float], float]  # the factor on the rate, at this share of the run
     sums_visits: bool
+    least_steps: int  # of a run of the default length
     slow: str = "$^"  # a pattern for the parameters that learn at SLOW_RATE
 
 
@@ -63,6 +65,7 @@ RECIPES = {
         ),
         schedule=lambda done: min(0.05 + 50 * done, 1, 0.02 + 1.6 * (1 - done)),
         sums_visits=False,
+        least_steps=300,
         slow=r"layers\.[01]\.(shared|private)",
     ),
     "dfnet-paper": Recipe(
@@ -74,6 +77,7 @@ RECIPES = {
         optimiser=lambda parameters, rate: torch.optim.SGD(parameters, rate, 0.9, weight_decay=5e-4),
         schedule=lambda done: 0.1 ** ((done >= 0.25) + (done >= 0.5)),
         sums_visits=True,
+        least_steps=50,
     ),
 }
 
@@ -120,7 +124,8 @@ class Trainer:
         self._steps = Steps(
             domains, self._recipe.framing, batch, settings.seed, slice(self._rank, None, self._processes)
         )
-        self._last_step = math.ceil(settings.epochs * len(domains) / batch)
+        self._last_step = settings.steps(len(domains), batch, self._recipe.least_steps)
+        self._epochs = settings.epochs or self._last_step * batch / len(domains)
         self._objective = Objective(_first_network(settings), len(domains), self._recipe.samples).to(
             self._device
         )
@@ -135,6 +140,10 @@ class Trainer:
         self._optimiser = self._recipe.optimiser(groups, self._rate)
         self._checkpoint = output.with_name(f"{output.name}.checkpoint")
         self._identity = {**asdict(settings), "device": "", "workers": 0, "domains": len(domains)}
+
+    def held_out_losses(self) -> np.ndarray:
+        """Of the network as it is now, in each held-out episode."""
+        return np.array([sum(WEIGHTS.get(k, 0) * v for k, v in each.items()) for each in self._validate()])
 
     def run(self) -> None:
         first, network = self._resume(), self._objective.network
@@ -168,8 +177,7 @@ class Trainer:
         saved, recent = -math.inf, []
         for step, episodes in enumerate(progress, first):
             recent.append(self._step(step, episodes))
-            epochs = [s * self._steps.batch // len(self._steps.domains) for s in (step, step + 1)]
-            validates = epochs[0] != epochs[1] or step + 1 == self._last_step
+            validates = step * VALIDATIONS // self._last_step != (step + 1) * VALIDATIONS // self._last_step
             if self._rank == 0 and (validates or time.monotonic() - saved > CHECKPOINT_INTERVAL):
                 if validates:
                     progress.write(f"step {step + 1}, held out: {_summary(self._validate())}")
@@ -185,7 +193,7 @@ class Trainer:
             group["lr"] = self._rate * group["share"] * self._recipe.schedule(done)
         for layer in self._objective.modules():
             if isinstance(layer, DynamicFusion):
-                layer.temperature.clamp_(max=temperature(done * self._settings.epochs, self._settings.epochs))
+                layer.temperature.clamp_(max=temperature(done * self._epochs, self._epochs))
         rng = np.random.default_rng([self._settings.seed, 2, step, self._rank])
         self._objective.train().zero_grad()
         for start in range(0, len(episodes), self._recipe.together):
@@ -210,7 +218,7 @@ class Trainer:
         rng = np.random.default_rng([self._settings.seed, 3])
         self._objective.eval()
         results = []
-        for index in rng.permutation(len(self._held_out))[:VALIDATION_VISITS]:
+        for index in np.tile(rng.permutation(len(self._held_out)), VISITS_OF_EACH)[:VALIDATION_VISITS]:
             figures = self._objective(rng, [episode(rng, self._held_out[index], self._recipe.framing)], None)
             results.append({name: figure.item() for name, figure in figures.items()})
         return results
