@@ -1,7 +1,8 @@
 """The camera's own motion from frame to frame: the shift, roll and zoom of the whole picture.
 
 RANSAC fits a similarity to Lucas-Kanade flow on a grid, which leaves out whatever moves by itself. A shift
-that is too large for the flow is found first, by phase correlation of tiny thumbnails.
+that is too large for the flow is found first, by phase correlation of tiny thumbnails. `ground_flow` then
+refines the fit.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from operator import itemgetter
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.ground_flow import refined
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE
 from rgbt_tracker_ros.cameras.view import Frame, View
 from rgbt_tracker_ros.core import fourier
@@ -21,19 +23,19 @@ from rgbt_tracker_ros.core.peaks import peaks
 AREA = 128 * 96  # pixels of a thumbnail
 GRID = 7, 5  # points across and down
 TOLERANCE = 0.7  # thumbnail pixels by which a point may miss the fit
-STILL, RESTS = 0.25, 3  # the most that a still picture moves in such pixels, and the frames then skipped
+STILL, RESTS = 0.08, 3  # the most that a still picture moves in such pixels, and the frames then skipped
 MIN_INLIERS, MOST_INLIERS = 10, 18  # to believe a fit, and to look for no better one
 MIN_AGREEMENT = 0.3  # of the phases; two unrelated pictures reach about 0.15
 
 _SIDE = 48  # pixels of the tiny thumbnail
 _BAND = 16  # higher frequencies of so small a thumbnail are mostly aliasing
-_REACH = 14  # the largest shift, in its pixels
+_REACH = 18  # the largest shift, in its pixels
 _TAPER = fourier.taper(_SIDE)
 _PIXELS = fourier.basis(np.arange(_SIDE), np.arange(_SIDE), _SIDE, _BAND)
 _SHIFTS = fourier.basis(np.arange(-_REACH, _REACH + 1), np.arange(-_REACH, _REACH + 1), _SIDE, _BAND)
 _POINTS = ((np.indices(GRID).reshape(2, -1).T + 0.5) / GRID).astype(np.float32, order="C")
 _NO_SHIFT = np.zeros(2, np.float32)
-_PRECISION = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03
+_PRECISION = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 5, 0.1
 
 
 class _Picture:
@@ -90,6 +92,7 @@ class EgoMotion:
                 rough = np.column_stack([IDENTITY[:, :2], np.append(shift * now.shrink, 1)])
             if inliers >= MIN_INLIERS:
                 self._order = camera, 1 - camera
+                motion = refined(before[camera].detail, now.detail, motion, *frame.size)
                 corners = np.array([[0, frame.size[0]], [0, frame.size[1]], [1, 1]])
                 if abs((motion - IDENTITY) @ corners).max() < STILL * now.shrink[0]:
                     self._calm, self._rests = 1.15 * view.unrest, RESTS
