@@ -17,6 +17,7 @@ from rgbt_tracker_ros.tracking.distractors import DETECTED, MOST, Distractors
 from rgbt_tracker_ros.tracking.evidence import Evidence
 from rgbt_tracker_ros.tracking.localizer import Candidate, Localizer, Query
 from rgbt_tracker_ros.tracking.motion import Motion
+from rgbt_tracker_ros.tracking.own_velocity import OwnVelocity
 from rgbt_tracker_ros.tracking.redetection import Redetector
 from rgbt_tracker_ros.tracking.settings import TrackingSettings
 from rgbt_tracker_ros.tracking.verifier import Verdict, Verifier
@@ -46,6 +47,7 @@ class Track:
         self._localizer, self._verifier, self._settings = localizer, verifier, settings
         self._model, weights = localizer.start(frame, box)
         self._motion, self._redetector, self._distractors = Motion(box), Redetector(frame, box), Distractors()
+        self._own_velocity = OwnVelocity(box)
         self._path: Motion | None = None  # in doubt: the prediction from the last confirmed frame on
         self._following, self._hidden_by_track = True, False
         self._age = self._doubt_time = self._risk = self._persistence = self._claimed_at = 0.0
@@ -198,7 +200,9 @@ class Track:
             visible, thermal = ((camera in cameras) / max(len(cameras), 1) for camera in (0, 1))
             weights = Weights(visible, thermal, self.result.weights.layers)
         thermal_box = self._localizer.thermal_box(self._model, box)
-        velocities = [(0.0, 0.0)] * 2 if state == State.LOST else self._motion.velocities
+        velocity, predicted = self._motion.velocities
+        own = self._own_velocity.update(frame, self._motion.box if self.claim else None, predicted)
+        velocities = [(0.0, 0.0)] * 2 if state == State.LOST else [velocity, own]
         self.result = Result(box, state, confidence, weights, reason, thermal_box, *velocities)
 
     def _doubt(self, left: bool) -> str:
