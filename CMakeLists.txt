@@ -29,6 +29,7 @@ endfunction()
 install_executable(bit_node nodes.main "\"bit\"")
 install_executable(dfnet_node nodes.main "\"dfnet\"")
 install_executable(ground_station nodes.ground_station "")
+install_executable(pan_tilt nodes.pan_tilt "")
 install_executable(rgbt-tracker cli.main "")
 install(PROGRAMS "${CMAKE_CURRENT_BINARY_DIR}/executables/rgbt-tracker" DESTINATION bin)
 

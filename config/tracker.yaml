@@ -29,7 +29,7 @@
     ## x, y, width and height of a target, to start on the first frame or when this is set. (px)
     # initial_box: []
 
-    ## The image that initial_box and ~/init_detections are in. (visible, thermal)
+    ## The image that initial_box, ~/init_detections and ~/init_point are in. (visible, thermal)
     # initial_camera: "visible"
 
     ## Targets are LOST on an image older than this, and after this long (or three frames) without one. (s;

@@ -12,8 +12,10 @@ import numpy as np
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import LayerWeights, Result, State, Weights
 from rgbt_tracker_ros.pipeline import Detection
+from rgbt_tracker_ros.tracking.proposals import Proposal
 
 IDLE = 0  # Target.state when there is no Result
+LAST_MASK_ID = 65535  # in 16 bits; the ids after it start from 1 again
 NO_BOX = Box(0, 0, 0, 0)
 ENCODINGS = {("uint8", 2): "mono8", ("uint8", 3): "bgr8", ("uint16", 2): "mono16", ("uint16", 3): "bgr16"}
 ENCODINGS |= {("float32", 2): "32FC1", ("float32", 3): "32FC3"}
@@ -88,22 +90,29 @@ class Messages:
 
     def detections(self, header: Any, results: Mapping[int, Result]) -> Any:
         """A Detection2DArray of the targets that have a box to steer by."""
-        array = self._class("vision_msgs/msg/Detection2DArray")(header=header)
-        for target_id, result in results.items():
-            if result.state == State.LOST:
-                continue
-            detection = self._class("vision_msgs/msg/Detection2D")(header=header, id=str(target_id))
-            box = detection.bbox
-            box.center.position.x, box.center.position.y = result.box.centre.tolist()
-            box.size_x, box.size_y = map(float, result.box.size)
-            guess = self._class("vision_msgs/msg/ObjectHypothesisWithPose")()
-            guess.hypothesis.class_id, guess.hypothesis.score = "target", float(result.confidence)
-            detection.results.append(guess)
-            array.detections.append(detection)
-        return array
+        detections = [
+            self._detection(header, Detection(result.box, "target", result.confidence), str(target_id))
+            for target_id, result in results.items()
+            if result.state != State.LOST
+        ]
+        return self._class("vision_msgs/msg/Detection2DArray")(header=header, detections=detections)
 
-    def bearing(self, header: Any, ray: Iterable[float]) -> Any:
-        vector = self._floats("geometry_msgs/msg/Vector3", "xyz", ray)
+    def proposals(self, header: Any, proposals: Iterable[Proposal]) -> Any:
+        detections = [
+            self._detection(header, Detection(each.box, "proposal", each.score)) for each in proposals
+        ]
+        return self._class("vision_msgs/msg/Detection2DArray")(header=header, detections=detections)
+
+    def mask(self, header: Any, results: Mapping[int, Result], size: tuple[int, int]) -> Any:
+        """An Image of each pixel's target id, or 0. Where targets overlap, the more confident one wins."""
+        ids = np.zeros(size[::-1], np.uint16)
+        for target_id, result in sorted(results.items(), key=lambda item: item[1].confidence):
+            if result.silhouette:
+                result.silhouette.paint(ids, (target_id - 1) % LAST_MASK_ID + 1)
+        return self.image(header, ids)
+
+    def vector(self, header: Any, xyz: Iterable[float]) -> Any:
+        vector = self._floats("geometry_msgs/msg/Vector3", "xyz", xyz)
         return self._class("geometry_msgs/msg/Vector3Stamped")(header=header, vector=vector)
 
     def pose(self, header: Any, position: Iterable[float], orientation: Iterable[float]) -> Any:
@@ -112,6 +121,16 @@ class Messages:
             orientation=self._floats("geometry_msgs/msg/Quaternion", "xyzw", orientation),
         )
         return self._class("geometry_msgs/msg/PoseStamped")(header=header, pose=pose)
+
+    def _detection(self, header: Any, found: Detection, name: str = "") -> Any:
+        detection = self._class("vision_msgs/msg/Detection2D")(header=header, id=name)
+        box = detection.bbox
+        box.center.position.x, box.center.position.y = found.box.centre.tolist()
+        box.size_x, box.size_y = map(float, found.box.size)
+        guess = self._class("vision_msgs/msg/ObjectHypothesisWithPose")()
+        guess.hypothesis.class_id, guess.hypothesis.score = found.label, float(found.score)
+        detection.results.append(guess)
+        return detection
 
     def _floats(self, name: str, fields: Iterable[str], values: Iterable[float]) -> Any:
         return self._class(name)(**dict(zip(fields, map(float, values), strict=True)))

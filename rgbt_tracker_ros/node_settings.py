@@ -47,7 +47,7 @@ class NodeSettings(StartupSettings):
         (), "x, y, width and height of a target, to start on the first frame or when this is set.", "px"
     )
     initial_camera: str = setting(
-        "visible", "The image that initial_box and ~/init_detections are in.", choices=CAMERAS
+        "visible", "The image that initial_box, ~/init_detections and ~/init_point are in.", choices=CAMERAS
     )
     stale_time: float = setting(
         0.5,
@@ -57,7 +57,11 @@ class NodeSettings(StartupSettings):
     )
     target_height: float = setting(0.0, "The target's real height, for ~/pose; 0 for no pose.", "m", low=0)
     horizontal_fov: float = setting(
-        0.0, "Stands in for the visible camera's CameraInfo in ~/bearing and ~/pose.", "deg", low=0, high=170
+        0.0,
+        "Stands in for the visible camera's CameraInfo in ~/bearing and ~/pose.",
+        "deg",
+        low=0,
+        high=170,
     )
     debug_rate: float = setting(15.0, "The highest rate of ~/debug_image.", "Hz", low=0.1)
 
@@ -71,13 +75,22 @@ class NodeSettings(StartupSettings):
 
 @dataclass(frozen=True)
 class GroundStationSettings:
-    camera: str = setting("visible", "The camera to show and to draw on.", choices=CAMERAS)
+    camera: str = setting("both", "The cameras to show and to draw on.", choices=("both", *CAMERAS))
     transport: str = setting(
         "auto", "The topic's form; auto takes compressed images, or else raw ones.", choices=FORMS
     )
     reliability: str = setting(
         "auto", "The QoS of the images; best_effort suits a poor link.", choices=POLICIES
     )
+
+
+@dataclass(frozen=True)
+class PanTiltSettings:
+    gain: float = setting(
+        4.0, "The rate of turn for each unit of error; at most 0.5 divided by the loop's delay.", "1/s", low=0
+    )
+    max_rate: float = setting(90.0, "The highest rate of each axis.", "deg/s", low=0)
+    timeout: float = setting(0.3, "The gimbal stops after this long without a bearing.", "s", low=0.01)
 
 
 def setting_groups_of_node(tracker: str) -> tuple[type, ...]:

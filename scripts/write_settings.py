@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rgbt_tracker_ros.core.files import write_text
 from rgbt_tracker_ros.core.settings import describe
-from rgbt_tracker_ros.node_settings import GroundStationSettings, NodeSettings
+from rgbt_tracker_ros.node_settings import GroundStationSettings, NodeSettings, PanTiltSettings
 from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.registry import TRACKERS, setting_groups
 
@@ -54,7 +54,8 @@ def reference():
         "",
         f"This page and `config/tracker.yaml` are written by `{COMMAND}`.",
     ]
-    for title, settings in (sections() | {"Ground station": describe(GroundStationSettings)}).items():
+    others = {"Ground station": GroundStationSettings, "Pan-tilt example": PanTiltSettings}
+    for title, settings in (sections() | {name: describe(group) for name, group in others.items()}).items():
         lines += [
             "",
             f"## {title}",

@@ -3,9 +3,14 @@
 import sys
 import threading
 import time
+from dataclasses import replace
+
+import numpy as np
 
 from rgbt_tracker_ros import Tracker
+from rgbt_tracker_ros.core.silhouette import Silhouette
 from rgbt_tracker_ros.nodes.main import main
+from rgbt_tracker_ros.pipeline import Pipeline
 
 
 def before(name, action):
@@ -31,12 +36,27 @@ def run_out_of_memory_on_black(visible, *_):
         raise MemoryError("the GPU has run out of memory")
 
 
+def give_masks_after_the_first_target():
+    """Each is its box, in place of a segmenter's."""
+    process = Pipeline.process
+
+    def masked(*arguments, **options):
+        output = process(*arguments, **options)
+        for key in output.results.keys() - {1}:
+            whole = Silhouette(np.ones((4, 4), np.float32), output.results[key].box, output.size)
+            output.results[key] = replace(output.results[key], silhouette=whole)
+        return output
+
+    Pipeline.process = masked
+
+
 warm = threading.Event()
 FAULTS = {
     "none": {},
     "slow": {"add": lambda *_: time.sleep(2), "watch": lambda *_: time.sleep(0.1)},
     "stuck": {"add": lambda *_: time.sleep(600)},
     "memory": {"watch": run_out_of_memory_on_black},
+    "masks": {"warm_up": give_masks_after_the_first_target},
 }
 
 if __name__ == "__main__":

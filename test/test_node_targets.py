@@ -1,12 +1,18 @@
 """A node in its own process, over DDS: several targets, and boxes that keep coming."""
 
-from live import frame_of, overlap, rig, stamp  # noqa: F401
+import itertools
 
+from live import ALTERED_NODE, frame_of, overlap, rig, stamp  # noqa: F401
+
+import numpy as np
+from geometry_msgs.msg import Point, PointStamped
 from rgbt_tracker_ros.msg import Target
 from rgbt_tracker_ros.srv import InitTarget, TargetId
 from scenes import walk
 
 from rgbt_tracker_ros import Box
+from rgbt_tracker_ros.cameras.decoding import decode
+from rgbt_tracker_ros.demo.harness import figures
 from rgbt_tracker_ros.nodes.outputs import messages
 
 
@@ -76,3 +82,68 @@ def test_a_box_with_every_frame_keeps_a_track_but_never_on_frozen_cameras(rig):
     assert {target.state for target in live} == {Target.TRACKING}
     assert {target.state for target, _ in rig.targets if frame_of(target) > 60} == {Target.LOST}
     assert rig.targets[-1].message.id > 30
+
+
+def test_a_click_adds_and_selects_a_target_and_a_bad_one_only_says_why(rig):
+    looks = [rig.scene.new_looks() for _ in range(2)]
+    rig.images = lambda frame: rig.scene.render(row(frame, 0), row(frame, 2), looks=looks)
+    rig.start(buffer_time=60)
+    clicks = rig.publisher(PointStamped, "rgbt_tracker/init_point")
+
+    def click(x, y, frame, frame_id=""):
+        header = messages.header(stamp(frame), frame_id)
+        clicks.publish(PointStamped(header=header, point=Point(x=float(x), y=float(y))))
+
+    rig.step(0)
+    first = rig.init_target(row(0, 0)).id
+    rig.step(*range(1, 12))
+    for arguments, reason in (
+        ((np.nan, 5, 11), "nan"),
+        ((9000, 5, 11), "outside"),
+        ((*row(11, 2).centre, -900), "buffer"),
+        ((*row(11, 0).centre, 11), "already"),
+    ):
+        click(*arguments)
+        rig.diagnosis(lambda status, reason=reason: reason in status.message)
+        rig.wait(lambda reason=reason: reason in rig.log)
+    target = rig.step(12)
+    assert (target.id, target.state) == (first, Target.TRACKING)
+
+    click(*row(2, 2).centre, 2, "thermal_optical")  # ten frames late, when it has moved off that place
+    frames = iter(range(13, 80))
+    target = rig.wait(lambda: (latest := rig.step(next(frames))).id != first and latest)
+    assert overlap(target, row(frame_of(target), 2)) > 0.5
+    rig.diagnosis(lambda status: figures(status)["targets"] == "2")
+
+
+def test_acquire_starts_a_track_unasked_and_can_be_switched_during_one(rig):
+    rig.start(acquire="proposals")
+    frames = iter(range(100))
+    target = rig.wait(lambda: (latest := rig.step(next(frames))).id and latest)
+    assert overlap(target, walk(frame_of(target))) > 0.3
+    assert "set acquire to never" in rig.set("coast_time", 2.0).reason
+    assert rig.set("acquire", "never").successful
+    assert rig.step(next(frames)).id == target.id
+    assert rig.call("remove_target", TargetId, id=target.id).success
+    assert rig.step(*itertools.islice(frames, 30)).state == Target.IDLE
+
+
+def test_the_mask_has_each_targets_id_or_the_node_says_why_there_is_none(rig):
+    rig.start([*ALTERED_NODE, "masks"])
+    masks = rig.listen("mask")
+
+    def mask_at(frame):
+        rig.step(frame)
+        return rig.wait(lambda: masks and frame_of(masks[-1].message) == frame and masks[-1].message)
+
+    assert not decode(mask_at(0)).any()
+    assert rig.init_target(walk(0)).id == 1
+    rig.step(1)
+    rig.diagnosis(lambda status: "~/mask" in status.message and "segmenter" in status.message)
+    assert frame_of(masks[-1].message) == 0
+
+    assert (rig.init_target(walk(1)).id, rig.add_target((50, 50, 40, 60)).id) == (2, 3)
+    mask = mask_at(2)
+    assert (mask.encoding, mask.header.frame_id) == ("mono16", "visible_optical")
+    ids = decode(mask)
+    assert (ids.shape, ids[230, 324], ids[80, 70], ids[400, 400]) == ((480, 640), 2, 3, 0)

@@ -16,6 +16,7 @@ from std_srvs.srv import Trigger
 from rgbt_tracker_ros import Box, Result, State, Weights
 from rgbt_tracker_ros.cameras.pairing import NearestMatcher
 from rgbt_tracker_ros.cameras.topics import TRANSPORTS
+from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.messages import read_detections
 from rgbt_tracker_ros.nodes.outputs import message_class, messages
 
@@ -80,6 +81,17 @@ def test_detections_start_a_track_but_never_interrupt_one(rig):
     assert rig.set("stale_time", 0.1).successful
     rig.wait(lambda: not heard[-1].message.detections)
     assert rig.call("reset", Trigger).success
+
+
+def test_proposals_show_a_walker_without_starting_a_track(rig):
+    needs("vision_msgs.msg")
+    rig.start()
+    heard = rig.listen("proposals")
+    assert rig.step(*range(12)).state == Target.IDLE
+    array = rig.wait(lambda: heard and frame_of(heard[-1].message) == 11 and heard[-1].message)
+    best = next(read_detections(array))
+    assert (array.header.frame_id, best.label) == ("visible_optical", "proposal")
+    assert iou(best.box, walk(11)) > 0.3
 
 
 def launch(rig, *arguments):

@@ -32,6 +32,7 @@ class Problem(Enum):
     UPDATE_FAILED = "update failed"
     NO_INTRINSICS = "no intrinsics"
     NO_TARGET_HEIGHT = "no target height"
+    NO_SEGMENTER = "no segmenter"
 
 
 class Fault(NamedTuple):

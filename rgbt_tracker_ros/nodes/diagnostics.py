@@ -46,8 +46,9 @@ class Diagnostics:
         advice |= status.advice
         early = now - self._active_since < PATIENCE
         news = [fault for fault in advice if not (early and fault.problem == Problem.SILENT)]
+        self._logged = {fault: last for fault, last in self._logged.items() if now - last <= RELAPSE}
         for fault in news:
-            if fault not in self._logged or now - self._logged[fault] > RELAPSE:
+            if fault not in self._logged:
                 self._node.get_logger().warning(advice[fault])
             self._logged[fault] = now
 
@@ -63,6 +64,7 @@ class Diagnostics:
         headline = f"{state}: {result.reason}" if result and result.reason else state
         primary, targets = (worker.latest.id, len(worker.latest.results)) if worker.latest else (0, 0)
         values = {"state": state, "id": primary, "targets": targets} | _figures(worker, status, now)
+        values |= {str(fault): remedy for fault, remedy in advice.items()}
         entries = [self._entry("tracker", level, ". ".join([headline, *advice.values()]), values)]
         entries += map(self._camera_entry, CAMERAS, topics, cameras)
         self._publish(entries)

@@ -18,8 +18,7 @@ from rgbt_tracker_ros.cameras.images import CAMERAS, VISIBLE
 from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.stream import SECOND
 from rgbt_tracker_ros.core.faults import Advice, Fault, Problem
-from rgbt_tracker_ros.core.geometry import Box
-from rgbt_tracker_ros.core.result import State, Weights
+from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.drawing import draw
 from rgbt_tracker_ros.messages import Messages
 from rgbt_tracker_ros.node_settings import NodeSettings
@@ -31,10 +30,16 @@ TOPICS = {
     "targets": "rgbt_tracker_ros/msg/TargetArray",
     "fusion_weights": "rgbt_tracker_ros/msg/FusionWeights",
     "bearing": "geometry_msgs/msg/Vector3Stamped",
+    "bearing_rate": "geometry_msgs/msg/Vector3Stamped",
     "pose": "geometry_msgs/msg/PoseStamped",
+    "mask": "sensor_msgs/msg/Image",
     "debug_image": "sensor_msgs/msg/Image",
     "debug_image/compressed": "sensor_msgs/msg/CompressedImage",
-} | ({"detections": "vision_msgs/msg/Detection2DArray"} if HAS_VISION_MSGS else {})
+}
+if HAS_VISION_MSGS:
+    TOPICS |= dict.fromkeys(("detections", "proposals"), "vision_msgs/msg/Detection2DArray")
+GEOMETRY = "bearing", "bearing_rate", "pose"
+STEP = 0.001  # seconds; the rate of the bearing is its change in so short a time
 
 
 @functools.cache
@@ -57,7 +62,7 @@ class Outputs:
             name: node.create_publisher(
                 message_class(kind),
                 f"~/{name}",
-                1 if name.startswith("debug") else 10,
+                1 if kind.endswith("Image") else 10,
                 # Each default handler would be one more thing to wait on for every image.
                 event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
                 qos_overriding_options=QoSOverridingOptions.with_default_policies(),
@@ -75,9 +80,9 @@ class Outputs:
         header = messages.header(lead.stamp, lead.message.header.frame_id)
         self._publishers["target"].publish(messages.target(header, output.id, result))
         published = time.monotonic_ns()
-        if self._wanted("targets"):
+        if self.is_wanted("targets"):
             self._publishers["targets"].publish(messages.targets(header, output.results))
-        if self._wanted("fusion_weights"):
+        if self.is_wanted("fusion_weights"):
             weights = result.weights if result else Weights(0.0, 0.0)
             self._publishers["fusion_weights"].publish(messages.fusion_weights(header, weights))
 
@@ -86,44 +91,61 @@ class Outputs:
             if shot:
                 self._frame_ids[camera] = shot.message.header.frame_id
         framed = messages.header(lead.stamp, self._frame_ids[output.reference])
-        if self._wanted("detections"):
+        if self.is_wanted("detections"):
             self._publishers["detections"].publish(messages.detections(framed, output.results))
+        advice: Advice = {}
         if result and result.state != State.LOST:
-            self._publish_geometry(framed, result.box, output)
+            advice |= self._publish_geometry(framed, result, output)
+        if output.proposals is not None:
+            self._publishers["proposals"].publish(messages.proposals(framed, output.proposals))
+        if self.is_wanted("mask"):
+            advice |= self._publish_mask(framed, output)
+        self.advice = advice
         if published >= self._next_drawing:
             self._publish_picture(header, output, published)
         return published
 
-    def _wanted(self, name: str) -> bool:
+    def is_wanted(self, name: str) -> bool:
         return name in self._publishers and self._publishers[name].get_subscription_count() > 0
 
-    def _publish_geometry(self, header: Any, box: Box, output: Output) -> None:
-        bearing, pose = self._wanted("bearing"), self._wanted("pose")
+    def _publish_geometry(self, header: Any, result: Result, output: Output) -> Advice:
+        bearing, rate, pose = map(self.is_wanted, GEOMETRY)
         advice = {}
         if pose and not self.settings.target_height:
             pose = False
             advice[Fault(Problem.NO_TARGET_HEIGHT)] = (
                 "~/pose has a subscriber but needs target_height, in metres"
             )
-        intrinsics = self._intrinsics(output) if bearing or pose else None
-        if (bearing or pose) and intrinsics is None:
+        if not (bearing or rate or pose):
+            return advice
+        if (intrinsics := self._intrinsics(output)) is None:
             advice[Fault(Problem.NO_INTRINSICS)] = (
                 f"~/bearing and ~/pose need a calibrated {CAMERAS[output.reference]}/camera_info"
                 f"{', or horizontal_fov' if output.reference == VISIBLE else ''}"
             )
-        self.advice = advice
-        if intrinsics is None:
-            return
-        points = box.centre + np.array([[0, 0], [0, -0.5], [0, 0.5]]) * box.height
-        centre, top, bottom = intrinsics.undistort(points, output.size)
-        ray = np.append(centre, 1.0)
-        if not np.isfinite(ray).all():
-            return
+            return advice
+        box, step = result.box, np.multiply(result.own_velocity, STEP)
+        points = box.centre + np.array([(0, 0), step, (0, -box.height / 2), (0, box.height / 2)])
+        ray, next_ray, top, bottom = rays = np.c_[intrinsics.undistort(points, output.size), np.ones(4)]
+        if not np.isfinite(rays[:2]).all():
+            return advice
         if bearing:
-            self._publishers["bearing"].publish(messages.bearing(header, ray / np.linalg.norm(ray)))
+            self._publishers["bearing"].publish(messages.vector(header, ray / np.linalg.norm(ray)))
+        if rate:
+            turn = np.cross(ray, next_ray) / (ray @ next_ray)
+            self._publishers["bearing_rate"].publish(messages.vector(header, turn / STEP))
         if pose and bottom[1] > top[1]:
             position = ray * self.settings.target_height / (bottom[1] - top[1])
-            self._publishers["pose"].publish(messages.pose(header, position, _facing_away(centre[0])))
+            self._publishers["pose"].publish(messages.pose(header, position, _facing_away(ray[0])))
+        return advice
+
+    def _publish_mask(self, header: Any, output: Output) -> Advice:
+        if output.results and not any(result.silhouette for result in output.results.values()):
+            remedy = "~/mask has a subscriber but needs dfnet with its segmenter; see docs/segmenter.md"
+            return {Fault(Problem.NO_SEGMENTER): remedy}
+        if all(output.size):
+            self._publishers["mask"].publish(messages.mask(header, output.results, output.size))
+        return {}
 
     def _intrinsics(self, output: Output) -> Intrinsics | None:
         intrinsics = output.pair.intrinsics[output.reference]
@@ -134,7 +156,7 @@ class Outputs:
 
     def _publish_picture(self, header: Any, output: Output, now: int) -> None:
         forms = {"debug_image": messages.image, "debug_image/compressed": messages.compressed_image}
-        wanted = list(filter(self._wanted, forms))
+        wanted = list(filter(self.is_wanted, forms))
         if wanted:
             self._next_drawing = now + round(0.9 * SECOND / self.settings.debug_rate)  # allows for jitter
             caption = f"id {output.id}" if output.id else ""

@@ -22,6 +22,7 @@ from rgbt_tracker_ros.cameras.status import Status
 from rgbt_tracker_ros.cameras.stream import SECOND, stamp_of
 from rgbt_tracker_ros.core.faults import Fault, Problem
 from rgbt_tracker_ros.messages import read_detections
+from rgbt_tracker_ros.nodes.clicks import Clicks
 from rgbt_tracker_ros.nodes.dds import delivery_remedy
 from rgbt_tracker_ros.nodes.inputs import ImageInput, Input, camera_topics
 from rgbt_tracker_ros.nodes.memory import release_memory
@@ -41,7 +42,8 @@ class Session:
         self._settings, self._thread = configuration.node, thread
         self._outputs = Outputs(node, self._settings)
         pipeline = Pipeline(tracker, configuration.pipeline, (self.topics[0], self.topics[1]), _matcher())
-        self.worker = Worker(pipeline, self._outputs.publish, self._settings.stale_time)
+        self.worker = Worker(pipeline, self._outputs, self._settings.stale_time)
+        self._clicks = Clicks(self.worker, self._await_frame)
         self._images, self._others = {}, []
         for camera, topic, info_topic in zip(CAMERAS, self.topics, info_topics, strict=True):
             self._images[camera] = ImageInput(node, topic, functools.partial(self.worker.receive, camera))
@@ -53,6 +55,8 @@ class Session:
                     functools.partial(pipeline.receive_info, camera),
                 )
             )
+        topic, kind = node.resolve_topic_name("~/init_point"), "geometry_msgs/msg/PointStamped"
+        self._others.append(Input(node, topic, kind, self._on_point))
         if HAS_VISION_MSGS:
             topic, kind = node.resolve_topic_name("~/init_detections"), "vision_msgs/msg/Detection2DArray"
             self._others.append(Input(node, topic, kind, self._on_detections))
@@ -69,7 +73,7 @@ class Session:
             source.close()
         self._pause()
         if self.worker.latest and self.worker.latest.result:  # so that no consumer is left with a target
-            self._outputs.publish(replace(self.worker.latest, id=0, results={}))
+            self._outputs.publish(replace(self.worker.latest, id=0, results={}, proposals=None))
         self._outputs.close()
 
     def watch(self) -> Status:
@@ -85,7 +89,7 @@ class Session:
         pipeline.box_camera.visible_unread = visible.fault
         status = pipeline.status(time.monotonic_ns())
         advice = {Fault(Problem.UNREAD, source.topic): source.fault for source in sources if source.fault}
-        advice |= self._outputs.advice | status.advice
+        advice |= self._outputs.advice | status.advice | self._clicks.faults()
         for fault in advice:
             if fault.problem in (Problem.LOSSY, Problem.LATE):
                 advice[fault] += f"; {delivery_remedy()}"
@@ -118,7 +122,8 @@ class Session:
         self._pause()
         try:
             if self.worker.pipeline.roster.followed:
-                raise ValueError("the tracker would have to be loaded again; call ~/reset first")
+                first = "set acquire to never and " * self.worker.pipeline.tracker.acquires
+                raise ValueError(f"the tracker would have to be loaded again; {first}call ~/reset first")
             self.worker.pipeline.tracker = self._thread.submit(load_tracker, configuration).result()
             return self.worker.pipeline.tracker
         finally:
@@ -127,6 +132,15 @@ class Session:
     def _pause(self) -> None:
         self.worker.stop()
         self._running.result()
+
+    def _await_frame(self, camera: str, stamp: int) -> None:
+        """Blocks, so it is only for a subscription's own thread."""
+        give_up = time.monotonic() + FRAME_WAIT
+        while self.expects(camera, stamp) and time.monotonic() < give_up:
+            time.sleep(0.01)
+
+    def _on_point(self, message: Any) -> None:
+        self._clicks.receive(message, self._settings.initial_camera)
 
     def _on_detections(self, message: Any) -> None:
         camera, stamp = self._settings.initial_camera, stamp_of(message.header.stamp)

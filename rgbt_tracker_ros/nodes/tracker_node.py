@@ -90,11 +90,14 @@ class TrackerNode(LifecycleNode):
             self._diagnostics.report_inactive(self._failure)
 
     def _reconfigure(self, new: Configuration, names: set[str]) -> None:
-        if self._tracker and new.tracker != self.configuration.tracker:
+        # `acquire` changes in place: while it is on, there may never be a moment without a track.
+        if self._tracker and new.tracker != self.configuration.tracker | {"acquire": new.tracker["acquire"]}:
             if self._session:
                 self._tracker = self._session.reload(new)
             else:
                 self._tracker = self._thread.submit(load_tracker, new).result()
         if self._session:
             self._session.apply(new, start="initial_box" in names)
+        if self._tracker:
+            self._tracker.acquires = new.tracker["acquire"] == "proposals"
         self.configuration = new

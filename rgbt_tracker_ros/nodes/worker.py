@@ -14,6 +14,7 @@ from typing import Any
 
 from rgbt_tracker_ros.cameras.pairing import Pair
 from rgbt_tracker_ros.cameras.stream import SECOND
+from rgbt_tracker_ros.nodes.outputs import Outputs
 from rgbt_tracker_ros.pipeline import Output, Pipeline
 
 log = logging.getLogger(__name__)
@@ -22,13 +23,13 @@ log = logging.getLogger(__name__)
 class Worker:
     """`run` belongs to one thread; the other methods are quick and may be called from any."""
 
-    def __init__(self, pipeline: Pipeline, publish: Callable[[Output], int], stale_time: float) -> None:
+    def __init__(self, pipeline: Pipeline, outputs: Outputs, stale_time: float) -> None:
         self.pipeline = pipeline
         self.stale_time = stale_time
         self.latest: Output | None = None  # as last published
         self.failure = ""  # why the last pair could not be tracked
         self.timings: deque[tuple[int, int, int]] = deque(maxlen=600)  # arrival, start, publication
-        self._publish = publish  # returns when the target went out
+        self._outputs = outputs
         self._changed = threading.Condition()
         self._pairs: deque[Pair] = deque(maxlen=8)
         self._arrivals: deque[int] = deque(maxlen=16)
@@ -104,7 +105,7 @@ class Worker:
 
     def _process(self, pair: Pair) -> None:
         try:
-            self._current = self.pipeline.process(pair)
+            self._current = self.pipeline.process(pair, propose=self._outputs.is_wanted("proposals"))
             self.failure = ""
         except Exception as error:
             self._fail(error)
@@ -120,7 +121,7 @@ class Worker:
         age = (time.monotonic_ns() - pair.lead.arrival + pair.lead.delay) / SECOND
         if age > self.stale_time:
             self.latest = self.latest.as_lost(f"the image is {age:.2f} s old, which is more than stale_time")
-        published = self._publish(self.latest)
+        published = self._outputs.publish(self.latest)
         self._cost += (time.monotonic_ns() - started - self._cost) / 4
         self.timings.append((max(shot.arrival for shot in pair.shots if shot), started, published))
 
@@ -129,7 +130,7 @@ class Worker:
         self.pipeline.intake.expire(time.monotonic_ns())
         if self._current and (self._current.result or (self.latest and self.latest.result)):
             self.latest = self._current.as_lost("both cameras have stopped")
-            self._publish(self.latest)
+            self._outputs.publish(self.latest)
 
     def _fail(self, error: Exception) -> None:
         failure = f"tracking failed: {type(error).__name__}: {error}"

@@ -41,7 +41,8 @@ class Output:
         return self.results.get(self.id)
 
     def as_lost(self, reason: str) -> Output:
-        return replace(self, results={i: result.as_lost(reason) for i, result in self.results.items()})
+        results = {i: result.as_lost(reason) for i, result in self.results.items()}
+        return replace(self, results=results, proposals=self.proposals and [])
 
 
 class Follower:

@@ -122,7 +122,7 @@ class Roster:
                     self.start_error = ""
             for target_id in sorted(self._waiting.keys() & refusals.keys()):
                 request = self._waiting[target_id]
-                if request.replaces or request.is_click or not request.pair:
+                if request.replaces or not request.pair:
                     subject = "click" if request.is_click else "box"
                     self.start_error = f"the {subject} could not start a track: {refusals[target_id]}"
                 if request.pair:
