@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import cv2
 import numpy as np
@@ -28,12 +28,13 @@ def draw(
     primary: int | None = None,
     *,
     caption: str = "",
-    truth: Box | None = None,
+    references: Iterable[Box] = (),
     panel: tuple[int, int] = (640, 480),
 ) -> np.ndarray:
     """A BGR picture, two panels wide, whose size never depends on the images. No results mean idle.
 
     The footer describes the primary target, by default the first. Among several, its id is filled in.
+    `references`, such as labels, are drawn in white.
     """
     primary = primary if primary in results else next(iter(results), None)
     result = None if primary is None else results[primary]
@@ -47,8 +48,8 @@ def draw(
         else:
             scale = min(width / image.shape[1], height / image.shape[0])
             picture = displayable(image, scale, heat=name == "thermal")
-            if truth is not None and (name == "visible" or visible is None):
-                _rectangle(picture, truth, scale, TEXT, 1)
+            for reference in references if name == "visible" or visible is None else ():
+                _rectangle(picture, reference, scale, TEXT, 1)
             for target in sorted(results, key=lambda target: target == primary):  # the primary lies on top
                 shown = results[target]
                 box = shown.thermal_box or shown.box if name == "thermal" else shown.box

@@ -105,6 +105,13 @@ def test_a_label_topics_ids_are_any_text(tmp_path, ids, expected):
             sequences[0].read_labels()
 
 
+def test_points_and_boxes_are_numbered_in_the_order_given(pair, capsys):
+    assert command("track", pair, "--point", "122,108", *BOXES[:2], "--output", "a.csv") == 0
+    assert iou(read_boxes(Path("a.csv"))[-2:], [truth(7, FRAMES - 1), truth(3, FRAMES - 1)]).min() > 0.4
+    assert command("track", pair, "--point", "122,108,4") == 1
+    assert "--point needs two numbers" in capsys.readouterr().err
+
+
 def test_every_output_has_every_target(pair):
     assert command("track", pair, *BOXES, "--output", "a.csv", "--mot", "a.zip", "--bag", "bag") == 0
     rows, boxes = read_rows(Path("a.csv")), read_boxes(Path("a.csv"))

@@ -68,7 +68,7 @@ def test_the_shipped_parameter_files_are_read():
     ("options", "cause"),
     [
         (["--box", "1,2,3"], "--box needs four numbers"),
-        (["--box", "-500,2,30,40"], "frame 0: the box could not start a track"),
+        (["--box", "-500,2,30,40"], "frame 0: a track could not be started"),
         (["--box", BOX, "--start", 99], "ends before frame 99"),
         (["--box", BOX, "--box-camera", "visible", "--tracker", "bit:thermal"], "sees only the thermal"),
         (["--tracker", "bti"], "unknown tracker 'bti'"),

@@ -20,9 +20,9 @@ COMMANDS = {
     "evaluate": "run trackers over labelled recordings, and write a report",
     "score": "score result files, or a bag recorded from a live node",
     "experiment": "repeat one of the papers' comparisons, beside its published figures",
-    "convert": "turn a labelled sequence into a ROS 2 bag",
+    "convert": "turn a recording into a ROS 2 bag, or into a video to label",
     "calibrate": "find the mapping between the two cameras from a recording",
-    "train": "train DFNet's weights",
+    "train": "train on labelled recordings, and score the new weights against the old",
     "benchmark": "time the trackers on this computer",
 }
 

@@ -13,7 +13,8 @@ from rgbt_tracker_ros.cli.setting_flags import add_flags, flag_of, read_flags
 from rgbt_tracker_ros.core.settings import describe
 from rgbt_tracker_ros.evaluation.contenders import Contender, all_settings, groups_of
 from rgbt_tracker_ros.recordings import LabelledSequence, find_sequences
-from rgbt_tracker_ros.recordings.layouts import is_bag
+from rgbt_tracker_ros.recordings.layouts import is_bag, is_one_camera
+from rgbt_tracker_ros.recordings.mot import export_in
 from rgbt_tracker_ros.recordings.sequences import files_of, of_label_file, of_label_topic
 
 TRACKER_HELP = "bit, dfnet, bit-paper, dfnet-paper, or OpenCV's csrt, kcf, mil or nano"
@@ -24,6 +25,12 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number from 1 up, not {text!r}")
     return int(text)
+
+
+def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("recording", type=Path, help="a bag, a sequence folder, or the visible video or folder of images")
+    add("thermal", type=Path, nargs="?", help="the thermal video or folder of images")
 
 
 def add_topic_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,17 +70,26 @@ def contenders(
     return parsed
 
 
+def label_file(arguments: argparse.Namespace) -> Path | None:
+    """The file that --labels names, itself or as the folder of an unpacked export."""
+    path = Path(arguments.labels or "")
+    return path if path.is_file() else export_in(path) if arguments.labels else None
+
+
 def sequences(paths: Sequence[Path], arguments: argparse.Namespace) -> list[LabelledSequence]:
     """The labelled sequences at these paths, with --labels and the topics applied."""
-    found = find_sequences(*paths)
     labels = arguments.labels
-    if labels and Path(labels).is_file():
+    file = label_file(arguments)
+    if file and len(paths) == 1 and is_one_camera(paths[0]):
+        return of_label_file(file, paths[0])  # one camera's files, which a search would not find
+    found = find_sequences(*paths)
+    if file:
         if len({sequence.path for sequence in found}) > 1:
             raise ValueError(
-                "a --labels file belongs to one recording; put each recording's CSV beside it instead"
+                "a --labels file belongs to one recording; put each recording's labels in its folder instead"
             )
-        own = [s for s in found if any(file.samefile(labels) for file in s.label_files)]
-        found = own or of_label_file(Path(labels), found[0].path)
+        own = [s for s in found if any(map(file.samefile, s.label_files))]
+        found = own or of_label_file(file, found[0].path)
     elif labels:
         bags = dict.fromkeys(sequence.path for sequence in found)
         if not all(map(is_bag, bags)):

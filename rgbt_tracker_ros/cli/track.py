@@ -22,6 +22,8 @@ from rgbt_tracker_ros.cli.signals import uninterrupted
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import State
 from rgbt_tracker_ros.drawing import draw
+from rgbt_tracker_ros.evaluation.review.report import Review
+from rgbt_tracker_ros.evaluation.review.second_tracker import SecondTracker
 from rgbt_tracker_ros.evaluation.trace import write_csv
 from rgbt_tracker_ros.recordings import Recording, open_recording
 from rgbt_tracker_ros.recordings.mot import write_mot
@@ -36,15 +38,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     # Without this, argparse takes the box -3,20,40,60 for a flag.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
     add = parser.add_argument
-    add("recording", type=Path, help="a bag, a sequence folder, or the visible video or folder of images")
-    add("thermal", type=Path, nargs="?", help="the thermal video or folder of images")
+    options.add_recording_arguments(parser)
     add(
         "--box",
+        dest="places",
         action="append",
+        type=lambda text: ("--box", text),
         metavar="X,Y,W,H",
         help="a target on the first frame; repeat it for several; default: initial_box, or the first labels",
     )
-    add("--box-camera", choices=CAMERAS, help="whose image the box is in; default: visible")
+    add(
+        "--point",
+        dest="places",
+        action="append",
+        type=lambda text: ("--point", text),
+        metavar="X,Y",
+        help="like --box, for the object at this point",
+    )
+    add("--box-camera", choices=CAMERAS, help="whose image the boxes and points are in; default: visible")
     first = parser.add_mutually_exclusive_group()
     first.add_argument("--start", type=int, metavar="FRAME", help="the first frame's number, from 0")
     first.add_argument("--start-stamp", type=float, metavar="SECONDS", help="the first frame's header stamp")
@@ -61,6 +72,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--mot", type=Path, metavar="FILE", help="MOTChallenge rows: a .txt file, or a .zip that CVAT imports"
     )
     add("--bag", type=Path, metavar="FOLDER", help="a ROS 2 bag of the node's output topics")
+    add(
+        "--report",
+        type=Path,
+        metavar="HTML",
+        help="a page with the video, a timeline and the doubtful moments",
+    )
+    add("--compare", metavar="TRACKER", help="show in the report where this second tracker disagrees")
     options.add_topic_arguments(parser)
     options.add_label_argument(parser)
     options.add_setting_arguments(parser)
@@ -70,9 +88,10 @@ def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     parameters = read_parameters(arguments.params_file)
-    (contender,) = options.contenders(
-        [arguments.tracker or parameters.get("tracker") or "bit"], arguments, parameters
-    )
+    if arguments.compare and not arguments.report:
+        raise ValueError("--compare shows its result in the report; add --report FILE.html")
+    names = [arguments.tracker or parameters.get("tracker") or "bit", arguments.compare]
+    contender, *second = options.contenders(list(filter(None, names)), arguments, parameters)
     recording = open_recording(arguments.recording, arguments.thermal, options.topics(arguments))
     for camera, topic in zip(CAMERAS, getattr(recording, "topics", ()), strict=False):
         print(f"{camera} camera: {topic or 'none'}")
@@ -83,7 +102,9 @@ def run(arguments: argparse.Namespace) -> int:
     replay = Replay(recording, contender.create(), contender.pipeline, starts, contender.only)
     first = min(start.at for start in starts.values())
     stamped = any(start.stamped for start in starts.values())
-    expected = arguments.frames or (None if stamped else len(recording) - first)
+    left = len(recording) - (0 if stamped else int(first))  # at most, after a stamp
+    expected = min(arguments.frames or left, left)
+    review = Review(replay, contender.label, SecondTracker(second[0]) if second else None)
 
     frames, rate = 0, recording.rate
     states: Counter[State] = Counter()
@@ -91,7 +112,11 @@ def run(arguments: argparse.Namespace) -> int:
     fault: BaseException | None = None
     with ExitStack() as stack:
         writers = _open_outputs(stack, arguments, rate)
-        steps = tqdm(islice(replay, arguments.frames), total=expected, unit="frame", disable=None)
+        if arguments.report:
+            writers.append(stack.enter_context(review.written(arguments.report, expected)))
+        steps = tqdm(
+            islice(replay, arguments.frames), total=None if stamped else expected, unit="frame", disable=None
+        )
         try:
             for step in stack.enter_context(steps):
                 with uninterrupted():
@@ -106,6 +131,7 @@ def run(arguments: argparse.Namespace) -> int:
             if not frames:
                 raise
             fault = error  # the frames before a damaged one, or before Ctrl-C, are worth keeping
+            review.notice = f"The run stopped after frame {last}: {str(error) or 'it was interrupted'}"
         with uninterrupted():
             stack.close()
     speed = frames / rate / (time.perf_counter() - began)
@@ -134,11 +160,11 @@ def _starts(
     at = arguments.start_stamp if stamped else arguments.start or 0
     if not at >= 0:
         raise ValueError(f"the start must be 0 or more, not {at}")
-    if arguments.box:
-        boxes = (_box(re.findall(r"[^,;\s\[\]()]+", text), "--box") for text in arguments.box)
-        return {target: Start(box, at, stamped, camera) for target, box in enumerate(boxes, 1)}
+    if arguments.places:
+        places = (_place(re.findall(r"[^,;\s\[\]()]+", text), flag) for flag, text in arguments.places)
+        return {target: Start(place, at, stamped, camera) for target, place in enumerate(places, 1)}
     if parameters.get("initial_box") and not arguments.labels:
-        box = _box(parameters["initial_box"], "initial_box")
+        box = _place(parameters["initial_box"], "initial_box")
         # Like a node, a replay takes the default, visible, to mean whichever camera there is.
         in_thermal = parameters.get("initial_camera") == "thermal"
         return {1: Start(box, at, stamped, camera or ("thermal" if in_thermal else None))}
@@ -149,7 +175,7 @@ def _starts(
         labels = {target: sequence.load(recording)[1] for target, sequence in targets.items()}
     except ValueError as error:
         raise ValueError(
-            f"give the target with --box X,Y,W,H, as no label does: {error}. "
+            f"give the target with --box X,Y,W,H or --point X,Y, as no label does: {error}. "
             "Or let the tracker find its own, with --acquire proposals"
         ) from None
     if at:
@@ -158,14 +184,18 @@ def _starts(
 
 
 def _outputs(arguments: argparse.Namespace) -> tuple[Path | None, ...]:
-    return arguments.output, arguments.video, arguments.mot, arguments.bag
+    return arguments.output, arguments.video, arguments.mot, arguments.bag, arguments.report
 
 
-def _box(values: Any, name: str) -> Box:
+def _place(values: Any, name: str) -> Box | tuple[float, float]:
     try:
+        if name == "--point":
+            x, y = map(float, values)
+            return x, y
         return Box(*map(float, values))
     except (TypeError, ValueError):
-        raise ValueError(f"{name} needs four numbers, X,Y,W,H in pixels, not {values}") from None
+        form = "two numbers, X,Y" if name == "--point" else "four numbers, X,Y,W,H"
+        raise ValueError(f"{name} needs {form} in pixels, not {values}") from None
 
 
 def _open_outputs(

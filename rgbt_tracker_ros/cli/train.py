@@ -98,7 +98,7 @@ def _sequences(arguments: argparse.Namespace) -> list[LabelledSequence]:
 
 def _named_held_out(arguments: argparse.Namespace) -> list[LabelledSequence]:
     """A --labels topic is every bag's, but a file belongs to the recording that is trained on."""
-    topic = None if Path(arguments.labels or "").is_file() else arguments.labels
+    topic = None if options.label_file(arguments) else arguments.labels
     return options.sequences(arguments.held_out, argparse.Namespace(**vars(arguments) | {"labels": topic}))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from rgbt_tracker_ros.core.files import readable, write_text
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
 from rgbt_tracker_ros.evaluation.official import ATTRIBUTE_NAMES
 from rgbt_tracker_ros.evaluation.outcome import Outcome
+from rgbt_tracker_ros.evaluation.page import render
 from rgbt_tracker_ros.evaluation.summary import Figures
 
 HEADLINE = "precision", "success", "f_score", "idf1", "identity_switches", "failed", "missing"
@@ -26,8 +26,6 @@ def write_json(path: Path, summary: Figures) -> None:
 
 
 def write_html(path: Path, summary: Figures, runs: Mapping[str, Sequence[Outcome]]) -> None:
-    import jinja2
-
     from rgbt_tracker_ros.evaluation.plots import plot_all
 
     pictures = {}
@@ -41,25 +39,16 @@ def write_html(path: Path, summary: Figures, runs: Mapping[str, Sequence[Outcome
         )
         if losses:
             pictures[tracker] = [loss[2:] for loss in losses[:MAX_PICTURES]]
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+    plots = plot_all(_readable(summary))
+    page = render(
+        "report.html",
+        **summary,
+        plots=plots,
+        pictures=pictures,
+        all_rules=BENCHMARKS,
+        attribute_names=ATTRIBUTE_NAMES,
     )
-    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    page = environment.get_template("report.html")
-    write_text(
-        path,
-        page.render(
-            **summary,
-            plots=plot_all(_readable(summary)),
-            pictures=pictures,
-            all_rules=BENCHMARKS,
-            attribute_names=ATTRIBUTE_NAMES,
-        ),
-    )
+    write_text(path, "".join(page))
 
 
 def _readable(value: Any) -> Any:

@@ -75,7 +75,7 @@ class _Log:
         overlap = 0 if result.state == State.LOST else np.nanmax(iou(result.box, labels.boxes[row]))
         if self.held and overlap < SLIPPED:
             truth = Box(*labels.boxes[row, 0])
-            picture = draw(*step.output.images, step.results, target, truth=truth, panel=(360, 270))
+            picture = draw(*step.output.images, step.results, target, references=[truth], panel=(360, 270))
             self.losses[step.number] = cv2.imencode(".jpg", picture, JPEG_OPTIONS)[1].tobytes()
         self.held = overlap >= (SLIPPED if self.held else HELD)
 
@@ -120,9 +120,9 @@ def run(job: Job) -> list[Outcome]:
                 recording, labels = job.targets[target].load(recording)
                 outcome.labels = labels
                 start = start_on_label(job.targets[target], recording, labels, job.contender.only)
-                assert start.box
-                box = start.box.moved(-BENCHMARKS[job.benchmark].origin)
-                logs[target] = _Log(labels, start._replace(box=box))
+                assert isinstance(start.place, Box)
+                box = start.place.moved(-BENCHMARKS[job.benchmark].origin)
+                logs[target] = _Log(labels, start._replace(place=box))
         if recording is not None and logs:
             for target, finished in _resume_or_track(job, recording, logs).items():
                 with outcomes[target].noting_errors():

@@ -61,9 +61,14 @@ def _read_labels(path: Path, topic: str | None, *version: object) -> dict[str, L
     }
 
 
-def _label_topic(reader: BagReader, topic: str | None) -> str:
+def label_topics(reader: BagReader, named: str | None = None) -> list[str]:
+    """A tracker's own detections are no labels, unless they are named."""
     own_output = {name.removesuffix("target") + "detections" for name in reader.topics(TARGET)}
-    choices = [name for name in reader.topics(DETECTIONS) if name == topic or name not in own_output]
+    return [name for name in reader.topics(DETECTIONS) if name == named or name not in own_output]
+
+
+def _label_topic(reader: BagReader, topic: str | None) -> str:
+    choices = label_topics(reader, topic)
     if topic is None and len(choices) == 1:
         return choices[0]
     if topic not in choices:

@@ -14,6 +14,7 @@ from rgbt_tracker_ros.recordings.tables import FRACTION, PERCENT, PIXELS, Table,
 
 POLYGON = "x y x2 y2 x3 y3 x4 y4"
 LABEL_STUDIO = [{"enabled", "rotation"}, {"original_width", "original_height"}]  # its videos, its images
+MAX_FRAME = 10**7
 SMALL_IMAGE = 200  # pixels
 STAMP_TOLERANCE = 0.008  # s: covers stamps rounded to hundredths, and is under half a frame at 60 Hz
 

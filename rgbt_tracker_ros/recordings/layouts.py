@@ -60,6 +60,13 @@ def is_bag(path: Path) -> bool:
     return is_storage_file(path) or is_ros2_folder(path)
 
 
+def is_one_camera(path: Path) -> bool:
+    """A video, or a folder with nothing but images."""
+    if path.is_dir():
+        return bool(list_images(path)) and not (any(camera_sources(path)) or is_bag(path))
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
 def open_bag(path: Path) -> BagReader:
     """A bag, or a folder with the numbered parts of one. Only bags pay for importing rosbags."""
     from rgbt_tracker_ros.recordings.bag_reader import BagReader

@@ -13,25 +13,39 @@ import numpy as np
 
 from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.core.result import Result, State
-from rgbt_tracker_ros.recordings.labels import Labels
-from rgbt_tracker_ros.recordings.tables import MAX_BYTES, Table, parse_table, read_table
+from rgbt_tracker_ros.recordings.cvat import parse_cvat
+from rgbt_tracker_ros.recordings.labels import MAX_FRAME, Labels
+from rgbt_tracker_ros.recordings.tables import MAX_BYTES, Table, parse_table
 
 ROWS_FILE, CLASSES_FILE, CLASS_NAME = "gt/gt.txt", "gt/labels.txt", "target"
 MOT_COLUMNS = {6, 7, 9, 10}  # eight are a box's corners
-MAX_FRAME = 10**7
+EXPORTS = ROWS_FILE, "gt.txt", "annotations.xml"  # what CVAT's archives hold, and their folders once unpacked
 
 
 def read_any_table(path: Path) -> Table:
     """A text file's, or the one in CVAT's archive."""
+    return parse_table(_unpack(path)[1], path)
+
+
+def export_in(folder: Path) -> Path | None:
+    return next((folder / name for name in EXPORTS if (folder / name).is_file()), None)
+
+
+def _unpack(path: Path) -> tuple[str, bytes]:
+    """The name and the content of a file, or of the labels in an archive."""
     if path.suffix.lower() != ".zip":
-        return read_table(path)
+        with path.open("rb") as file:
+            return path.name, file.read(MAX_BYTES + 1)
     try:
         with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if name.rpartition("/")[2] == "gt.txt"]
+            names = [name for name in archive.namelist() if name.rpartition("/")[2] in EXPORTS]
             if len(names) != 1:
-                raise ValueError(f"{path} must hold one {ROWS_FILE}, as CVAT's MOT 1.1 export of a task does")
-            with archive.open(names[0]) as file:
-                return parse_table(file.read(MAX_BYTES + 1), path)
+                raise ValueError(
+                    f"{path} must hold one {ROWS_FILE} or annotations.xml; export one task from CVAT, "
+                    'as "MOT 1.1" or "CVAT for video 1.1"'
+                )
+            with archive.open(names[0]) as member:
+                return names[0], member.read(MAX_BYTES + 1)
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         raise ValueError(f"{path} is not a zip archive that can be read: {error}") from None
 
@@ -49,12 +63,13 @@ def mot_tracks(path: Path, table: Table) -> dict[int, np.ndarray]:
     order = np.lexsort((frames, ids))
     repeated = np.zeros(len(values), bool)
     repeated[order[1:]] = (values[order[1:], :2] == values[order[:-1], :2]).all(1)
+    no_id = (ids != ids.round()) | (ids < 0)
     faults = {
         "needs six numbers: frame,id,x,y,w,h": ~np.isfinite(values[:, :6]).all(1),
         "needs a whole frame number, from 1": (frames != frames.round())
         | (frames < 1)
         | (frames > MAX_FRAME),
-        "needs a track's id, which a file of detections lacks": (ids != ids.round()) | (ids < 0),
+        "needs a track's id, which a file of detections lacks; export shapes as CVAT for video": no_id,
         "repeats an id within a frame": repeated,
     }
     table.refuse(path, faults)
@@ -64,16 +79,19 @@ def mot_tracks(path: Path, table: Table) -> dict[int, np.ndarray]:
     return dict(zip(map(int, ids), np.split(values, starts[1:]), strict=True))
 
 
-def read_mot_labels(path: Path) -> dict[int, Labels]:
-    """Each target from its first frame to its last. It is absent where it has no row, or an ignored one."""
+def read_tracks(path: Path) -> dict[int, Labels]:
+    """Of a MOTChallenge file or a CVAT export. A target is absent where it has no row, or an ignored one."""
     status = path.stat()
     return _read_labels(path, path.resolve(), status.st_mtime_ns, status.st_size)
 
 
 @lru_cache(maxsize=1)  # every target of a recording asks for the same file
 def _read_labels(path: Path, *version: object) -> dict[int, Labels]:
+    name, content = _unpack(path)
+    if name.lower().endswith(".xml"):
+        return parse_cvat(content, path)
     labels = {}
-    for target, rows in mot_tracks(path, read_any_table(path)).items():
+    for target, rows in mot_tracks(path, parse_table(content, path)).items():
         rows = rows[rows[:, 6] != 0] if rows.shape[1] > 6 else rows
         if len(rows):
             frames = rows[:, 0].astype(int)

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.pairing import Pair
+from rgbt_tracker_ros.cameras.status import Status
 from rgbt_tracker_ros.cameras.stream import SECOND
 from rgbt_tracker_ros.core.faults import Fault, Problem
 from rgbt_tracker_ros.core.geometry import Box
@@ -33,7 +34,8 @@ log = logging.getLogger(__name__)
 
 
 class Start(NamedTuple):
-    box: Box | None  # None only marks the first frame, for a tracker that acquires its targets
+    # A box or a point. None only marks the first frame, for a tracker that acquires its targets.
+    place: Box | tuple[float, float] | None
     at: float = 0  # a frame's number, or its stamp in seconds if `stamped`
     stamped: bool = False
     camera: str | None = None  # whose image the box is in; by default the first that the recording has
@@ -46,6 +48,7 @@ class Step(NamedTuple):
     results: dict[int, Result]  # under the ids of their starts, the oldest first
     latency: float  # seconds from the pair to its results
     output: Output
+    pair: Pair  # with both cameras, whichever the tracker saw
 
     @property
     def primary(self) -> int:
@@ -83,7 +86,7 @@ class Replay:
         only: str | None = None,
     ) -> None:
         self.refusals: dict[int, str] = {}
-        self._recording, self._tracker, self._only = recording, tracker, only
+        self.recording, self._tracker, self.only = recording, tracker, only
         self._waiting = {target: self._with_camera(start) for target, start in starts.items()}
         self._ids: dict[int, int] = {}  # the pipeline's, for each target that is followed
         self._new_ids, self._newest = count(max(starts) + 1), 0  # ours; the last that the pipeline gave
@@ -94,11 +97,24 @@ class Replay:
         self._pipeline = Pipeline(tracker, settings, topics) if topics else Pipeline(tracker, settings)
         # A camera that was never recorded, or that comes from files, cannot fall silent.
         live = isinstance(recording, MessageRecording)
-        self._advised = {
+        self._no_faults = {
             Fault(Problem.SILENT, name)
             for name, has in zip(CAMERAS, recording.cameras, strict=True)
             if not (has and live)
         }
+        self._advised: set[Fault] = set()
+
+    def status(self, pair: Pair) -> Status:
+        """What a node's diagnostics would say on the step that was given last."""
+        status = self._pipeline.status(pair.lead.arrival)
+        if not isinstance(self.recording, MessageRecording):  # files have no timing that could fail
+            visible, thermal = (
+                dataclasses.replace(camera, health=health)
+                for camera, health in zip((status.visible, status.thermal), self._tracker.health, strict=True)
+            )
+            status = dataclasses.replace(status, visible=visible, thermal=thermal)
+        advice = {fault: text for fault, text in status.advice.items() if fault not in self._no_faults}
+        return dataclasses.replace(status, advice=advice)
 
     def stop(self, target: int) -> None:
         """End this target's track. The replay ends with the last one."""
@@ -108,11 +124,11 @@ class Replay:
         self._tracker.warm_up()
         first = min(0 if start.stamped else int(start.at) for start in self._waiting.values())
         begun, previous = False, -1
-        for number, pair in _pairs(self._recording, self._pipeline, first):
+        for number, pair in _pairs(self.recording, self._pipeline, first):
             new, previous = number != previous, number
             if new:
                 self._start_due(number, pair)
-            if (begun or self._ids or self._acquiring) and (new or self._only != "visible"):
+            if (begun or self._ids or self._acquiring) and (new or self.only != "visible"):
                 step = self._process(number, pair)
                 begun = begun or bool(step.results) or self._acquiring
                 if begun and new:
@@ -122,14 +138,14 @@ class Replay:
         for target, start in self._waiting.items():
             where = f"the stamp {start.at:.3f} s" if start.stamped else f"frame {start.at}"
             self.refusals[target] = (
-                f"{self._recording.path} ends before {where}, where {start.source} starts; "
-                f"it has {len(self._recording)} frames"
+                f"{self.recording.path} ends before {where}, where {start.source} starts; "
+                f"it has {len(self.recording)} frames"
             )
         if not begun:
             raise ValueError(next(iter(self.refusals.values())))
 
     def _with_camera(self, start: Start) -> Start:
-        only, recording = self._only, self._recording
+        only, recording = self.only, self.recording
         if only and start.camera not in {None, only}:
             raise ValueError(
                 f"the box is in the {start.camera} image, but the tracker sees only the {only} one"
@@ -148,22 +164,24 @@ class Replay:
             del self._waiting[target]
             if start.stamped and stamp > start.at + MAX_START_GAP:
                 self.refusals[target] = (
-                    f"{self._recording.path} has no frame near {start.at:.3f} s, where {start.source} "
+                    f"{self.recording.path} has no frame near {start.at:.3f} s, where {start.source} "
                     f"starts; the next is at {stamp:.3f} s"
                 )
                 continue
-            if start.box is None:
+            if start.place is None:
                 self._acquiring = True
                 continue
+            pipeline = self._pipeline
+            add = pipeline.add_when_ready if isinstance(start.place, Box) else pipeline.click_when_ready
             try:
-                self._ids[target] = self._newest = self._pipeline.add_when_ready(start.box, start.camera)
+                self._ids[target] = self._newest = add(start.place, start.camera)
             except ValueError as error:
                 self.refusals[target] = str(error)
 
     def _process(self, number: int, pair: Pair) -> Step:
-        stamp, arrival = pair.lead.stamp / SECOND, pair.lead.arrival
-        if self._only:
-            shots = (pair.shots[0], None) if self._only == "visible" else (None, pair.shots[1])
+        whole = pair
+        if self.only:
+            shots = (pair.shots[0], None) if self.only == "visible" else (None, pair.shots[1])
             pair = dataclasses.replace(pair, shots=shots)
         began = time.perf_counter()
         output = self._pipeline.process(pair)
@@ -171,7 +189,7 @@ class Replay:
         for target, own_id in list(self._ids.items()):
             if own_id in output.refusals:
                 self.refusals[target] = (
-                    f"{self._recording.path}, frame {number}: the box could not start a track: "
+                    f"{self.recording.path}, frame {number}: a track could not be started: "
                     f"{output.refusals[own_id]}"
                 )
                 self.stop(target)
@@ -180,17 +198,17 @@ class Replay:
         for acquired in [own_id for own_id in output.results if own_id > self._newest]:
             self._ids[next(self._new_ids)] = self._newest = acquired
         undecoded = any(shot and image is None for shot, image in zip(pair.shots, output.images, strict=True))
-        if not self._only and (undecoded or number % ADVICE_EVERY == ADVICE_EVERY - 1):
-            self._log_advice(number, arrival)
+        if not self.only and (undecoded or number % ADVICE_EVERY == ADVICE_EVERY - 1):
+            self._log_advice(number, whole)
         results = {target: output.results[own_id] for target, own_id in self._ids.items()}
-        return Step(number, stamp, results, latency, output)
+        return Step(number, whole.lead.stamp / SECOND, results, latency, output, whole)
 
-    def _log_advice(self, number: int, now: int) -> None:
+    def _log_advice(self, number: int, pair: Pair) -> None:
         """Each fault once."""
         self._advised.update(self._tracker.faults)  # which the tracker logs itself
-        advice = self._pipeline.status(now).advice
+        advice = self.status(pair).advice
         for fault in sorted(advice.keys() - self._advised, key=str):
-            log.warning("%s, frame %d: %s", self._recording.path, number, advice[fault])
+            log.warning("%s, frame %d: %s", self.recording.path, number, advice[fault])
         self._advised.update(advice)
 
 

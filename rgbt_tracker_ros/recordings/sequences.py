@@ -20,10 +20,11 @@ from rgbt_tracker_ros.recordings.layouts import (
     camera_sources,
     entries_of,
     is_bag,
+    open_bag,
     open_recording,
 )
-from rgbt_tracker_ros.recordings.mot import is_mot, read_any_table, read_mot_labels
-from rgbt_tracker_ros.recordings.recording import Recording
+from rgbt_tracker_ros.recordings.mot import export_in, is_mot, read_any_table, read_tracks
+from rgbt_tracker_ros.recordings.recording import MessageRecording, Recording
 from rgbt_tracker_ros.recordings.tables import PIXELS
 
 # OTB labels only part of these sequences: the first labelled frame.
@@ -47,7 +48,6 @@ LABEL_FILES = (
     LabelFiles("rgbt210", ("init.txt",)),
 )
 OTB, OWN = LabelFiles("otb", ()), LabelFiles("own", ())
-MOT_FILES = ("gt/gt.txt", "gt.txt")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class LabelledSequence:
     kind: LabelFiles = OWN
     label_topic: str | None = None
     topics: tuple[str | None, str | None] = (None, None)  # of a bag's cameras, where they must be named
-    mot_id: int | None = None  # of the target, in a MOTChallenge file
+    mot_id: int | None = None  # of the target, in a MOTChallenge file or a CVAT export
     detection_id: str = ""  # of the target, on a label topic that has several
     span: tuple[float, float] | None = None  # the first and the last frame or stamp whose labels count
 
@@ -71,7 +71,7 @@ class LabelledSequence:
     def read_labels(self) -> Labels:
         """In pixels; though without pictures, their `unit` may leave a doubt."""
         if self.mot_id is not None:
-            return read_mot_labels(self.label_files[0])[self.mot_id]
+            return read_tracks(self.label_files[0])[self.mot_id]
         if self.label_files:
             prefer = "frame" if any(camera_sources(self.path)) else "stamp"
             return self._in_pixels(read_labels(self.label_files, self.kind.corners, self.kind.step, prefer))
@@ -94,6 +94,8 @@ class LabelledSequence:
 
     def _fitted(self, labels: Labels, recording: Recording) -> Labels:
         frames, rows = len(recording), len(labels.keys)
+        if labels.keys[-1] >= frames and isinstance(recording, MessageRecording):
+            frames = sum(1 for _ in recording.frames())  # with those that only the thermal camera has
         if self.kind == OTB and self.path.name in OTB_FIRST_FRAMES and rows < frames:
             labels = Labels(labels.source, labels.keys + OTB_FIRST_FRAMES[self.path.name], labels.boxes)
         elif labels.by_position and labels.keys[-1] + self.kind.step < frames:
@@ -149,12 +151,23 @@ def find_sequences(*paths: str | os.PathLike[str]) -> list[LabelledSequence]:
     return sequences
 
 
+def has_labels(recording: Path) -> bool:
+    """Whether there is a file or a topic that may hold some, be it readable or not."""
+    if _targets(recording)[0].label_files:
+        return True
+    if not is_bag(recording):
+        return False
+    from rgbt_tracker_ros.recordings.bag_labels import label_topics
+
+    return bool(label_topics(open_bag(recording)))
+
+
 def of_label_file(file: Path, recording: Path | None = None) -> list[LabelledSequence]:
     """The targets in a file. Without a recording, a benchmark's file name says how to read its rows."""
     if not file.is_file():
         raise ValueError(f"the label file {file} does not exist")
     with suppress(ValueError):  # it is raised again when the labels are read
-        if file.suffix.lower() == ".zip" or is_mot(read_any_table(file)):
+        if file.suffix.lower() in {".zip", ".xml"} or is_mot(read_any_table(file)):
             return _mot_targets(recording or file, file)
     if recording:
         return [LabelledSequence(recording.stem or "recording", recording, (file,))]
@@ -202,7 +215,7 @@ def _recordings(path: Path, depth: int) -> Iterator[Path]:
     # Labels without pictures count too: they can score result files, and a loss of pictures is reported.
     entries = entries_of(path)
     labelled = any(name in entries for kind in LABEL_FILES for name in kind.names) or _otb_files(path)
-    if labelled or _mot_file(path) or is_bag(path) or any(camera_sources(path)):
+    if labelled or export_in(path) or is_bag(path) or any(camera_sources(path)):
         yield path
     elif depth:
         for entry in entries.values():
@@ -226,7 +239,7 @@ def _targets(path: Path) -> list[LabelledSequence]:
     targets = [
         LabelledSequence(n, path, (f,)) for n, f in (*inside.items(), *beside.items()) if _is_label_table(f)
     ]
-    if not targets and (mot := _mot_file(path)):
+    if not targets and (mot := export_in(path)):
         return _mot_targets(path, mot)
     return targets or [LabelledSequence(name, path, ())]
 
@@ -235,13 +248,9 @@ def _name_of(path: Path) -> str:
     return path.stem if path.is_file() else path.absolute().name
 
 
-def _mot_file(folder: Path) -> Path | None:
-    return next((folder / name for name in MOT_FILES if (folder / name).is_file()), None)
-
-
 def _mot_targets(path: Path, file: Path) -> list[LabelledSequence]:
     try:
-        ids = list(read_mot_labels(file))
+        ids = list(read_tracks(file))
     except (ValueError, OSError):  # it is raised again when the labels are read
         return [LabelledSequence(_name_of(path), path, (file,), mot_id=0)]
     return [LabelledSequence(f"{_name_of(path)}.{n}", path, (file,), mot_id=n) for n in ids]

@@ -1,4 +1,4 @@
-"""Write H.264 video in the form that browsers play."""
+"""Write video in forms that browsers play: H.264, or VP9 for those built without that codec."""
 
 from __future__ import annotations
 
@@ -13,20 +13,28 @@ import numpy as np
 
 from rgbt_tracker_ros.core.files import atomic_path, writing
 
-MUXERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi"}
-ENCODER_OPTIONS = {
+MUXERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi", ".webm": "webm"}
+H264 = {
     "preset": "superfast",
     "crf": "20",
     "bf": "0",  # AVI cannot hold the times of reordered frames
     "x264-params": "colormatrix=smpte170m",  # what the conversion uses; players guess another for HD
 }
+KEY_INTERVAL = 30  # pictures of VP9, so that a seek is quick
+VP9 = {"deadline": "realtime", "cpu-used": "8", "crf": "30", "lag-in-frames": "0", "g": str(KEY_INTERVAL)}
+VP9 |= {"colorspace": "smpte170m"}
+VP9_PICTURE = 56_000  # bits at most, on average
 
 
 class VideoWriter:
     def __init__(self, container: Any, path: Path, rate: float) -> None:
         self._container, self._path = container, path
         self._rate = Fraction(rate).limit_denominator(1001)
-        self._stream = container.add_stream("libx264", self._rate, options=ENCODER_OPTIONS)
+        webm = container.format.name == "webm"
+        codec, options = (
+            ("libvpx-vp9", VP9 | {"b": f"{VP9_PICTURE * rate:.0f}"}) if webm else ("libx264", H264)
+        )
+        self._stream = container.add_stream(codec, self._rate, options=options)
         self._origin: float | None = None
         self._tick = -1
 

@@ -1,0 +1,1 @@
+"""`track --report`: a page for judging a run that has no labels."""

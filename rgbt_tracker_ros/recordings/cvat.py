@@ -1,0 +1,79 @@
+"""Labels in CVAT's own format, the annotations.xml of its "for video" and "for images" exports."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.recordings.labels import MAX_FRAME, Labels
+from rgbt_tracker_ros.recordings.tables import MAX_BYTES
+
+Boxes = dict[int, Box]  # by frame, from 0
+
+
+def parse_cvat(content: bytes, path: Path) -> dict[int, Labels]:
+    """Each track, numbered from 1; then the loose shapes of each label as the key frames of one target."""
+    if len(content) > MAX_BYTES:
+        raise ValueError(f'{path} has more than {MAX_BYTES // 2**20} MB of XML; export it as "MOT 1.1"')
+    try:
+        root = ElementTree.fromstring(content)
+        tracks, shapes = _tracks_and_shapes(root)
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise ValueError(f"{path} is not a CVAT export that can serve as labels: {error}") from None
+    if not (tracks or shapes):
+        raise ValueError(f"{path} has no rectangles; draw the targets as rectangle tracks")
+    # A task may take every n-th frame of its video, and says nothing of the others.
+    step = math.gcd(*(frame - min(boxes) for boxes in tracks for frame in boxes))
+    targets = [_labels(path, boxes, range(min(boxes), max(boxes) + 1, step), True) for boxes in tracks]
+    targets += [_labels(path, boxes, sorted(boxes), False) for boxes in shapes]
+    return dict(enumerate(targets, 1))
+
+
+def _tracks_and_shapes(root: ElementTree.Element) -> tuple[list[Boxes], list[Boxes]]:
+    if len({element.get("task_id") for element in root.iterfind("*[@task_id]")}) > 1:
+        raise ValueError("it has several tasks; export each task by itself")
+    tracks, loose = [], []
+    for track in root.iterfind("track"):
+        inside = (box for box in track.iterfind("box") if box.get("outside") != "1")
+        boxes = {_frame(box.attrib["frame"]): _box(box) for box in inside}
+        if len(boxes) > 1:
+            tracks.append(boxes)
+        else:  # which is how a shape is exported for video
+            loose += [(track.get("label"), *each) for each in boxes.items()]
+    for image in root.iterfind("image"):
+        loose += [(box.get("label"), _frame(image.attrib["id"]), _box(box)) for box in image.iterfind("box")]
+    shapes: dict[str | None, Boxes] = defaultdict(dict)
+    for label, frame, box in loose:
+        if frame in shapes[label]:
+            raise ValueError(
+                f"frame {frame} has several {label!r} boxes that are in no track; draw tracks, and export "
+                "them as CVAT for video or as MOT"
+            )
+        shapes[label][frame] = box
+    return tracks, [boxes for boxes in shapes.values() if len(boxes) > 1]
+
+
+def _frame(text: str) -> int:
+    if not 0 <= int(text) < MAX_FRAME:
+        raise ValueError(f"the frame {text} is not from 0 to {MAX_FRAME}")
+    return int(text)
+
+
+def _box(element: ElementTree.Element) -> Box:
+    """A turned rectangle gives the upright one around it."""
+    left, top, right, bottom = (float(element.attrib[name]) for name in ("xtl", "ytl", "xbr", "ybr"))
+    angle = math.radians(float(element.get("rotation", 0)))
+    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+    width, height = right - left, bottom - top
+    size = width * cos + height * sin, width * sin + height * cos
+    return Box.around(((left + right) / 2, (top + bottom) / 2), size)
+
+
+def _labels(path: Path, boxes: Boxes, frames: range | list[int], exhaustive: bool) -> Labels:
+    rows = np.array([boxes.get(frame, (np.nan,) * 4) for frame in frames])
+    return Labels(path, np.array(frames), rows[:, None], exhaustive=exhaustive)
