@@ -39,7 +39,7 @@ def export(*elements):
 
 
 def test_a_track_is_absent_while_outside_and_only_on_the_frames_of_its_task():
-    (labels,) = read_tracks(export(track([2, 4, 6, 10, 12], outside=(6, 12)))).values()
+    (labels,) = read_tracks(export(track([2, 4, 6, 10, 12], outside=(6, 12)), track([4]))).values()
     assert labels.keys.tolist() == [2, 4, 6, 8, 10]
     assert labels.present.tolist() == [True, True, False, False, True]
     assert labels.first == (2, truth(2))

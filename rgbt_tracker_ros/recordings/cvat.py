@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections import defaultdict
 from pathlib import Path
@@ -15,14 +16,16 @@ from rgbt_tracker_ros.recordings.tables import MAX_BYTES
 
 Boxes = dict[int, Box]  # by frame, from 0
 
+log = logging.getLogger(__name__)
+
 
 def parse_cvat(content: bytes, path: Path) -> dict[int, Labels]:
-    """Each track, numbered from 1; then the loose shapes of each label as the key frames of one target."""
+    """Each track, numbered from 1; then each label that has only shapes, as one target's key frames."""
     if len(content) > MAX_BYTES:
         raise ValueError(f'{path} has more than {MAX_BYTES // 2**20} MB of XML; export it as "MOT 1.1"')
     try:
         root = ElementTree.fromstring(content)
-        tracks, shapes = _tracks_and_shapes(root)
+        tracks, shapes = _tracks_and_shapes(root, path)
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise ValueError(f"{path} is not a CVAT export that can serve as labels: {error}") from None
     if not (tracks or shapes):
@@ -34,28 +37,32 @@ def parse_cvat(content: bytes, path: Path) -> dict[int, Labels]:
     return dict(enumerate(targets, 1))
 
 
-def _tracks_and_shapes(root: ElementTree.Element) -> tuple[list[Boxes], list[Boxes]]:
+def _tracks_and_shapes(root: ElementTree.Element, path: Path) -> tuple[list[Boxes], list[Boxes]]:
     if len({element.get("task_id") for element in root.iterfind("*[@task_id]")}) > 1:
         raise ValueError("it has several tasks; export each task by itself")
-    tracks, loose = [], []
+    tracks, tracked, loose = [], set(), []
     for track in root.iterfind("track"):
         inside = (box for box in track.iterfind("box") if box.get("outside") != "1")
         boxes = {_frame(box.attrib["frame"]): _box(box) for box in inside}
         if len(boxes) > 1:
             tracks.append(boxes)
+            tracked.add(track.get("label"))
         else:  # which is how a shape is exported for video
             loose += [(track.get("label"), *each) for each in boxes.items()]
     for image in root.iterfind("image"):
         loose += [(box.get("label"), _frame(image.attrib["id"]), _box(box)) for box in image.iterfind("box")]
     shapes: dict[str | None, Boxes] = defaultdict(dict)
     for label, frame, box in loose:
+        if label in tracked:
+            log.warning("%s: leaving out a %r box on frame %d that is in no track", path, label, frame)
+            continue
         if frame in shapes[label]:
             raise ValueError(
                 f"frame {frame} has several {label!r} boxes that are in no track; draw tracks, and export "
                 "them as CVAT for video or as MOT"
             )
         shapes[label][frame] = box
-    return tracks, [boxes for boxes in shapes.values() if len(boxes) > 1]
+    return tracks, list(shapes.values())
 
 
 def _frame(text: str) -> int:

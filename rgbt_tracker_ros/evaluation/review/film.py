@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import cv2
@@ -13,13 +14,22 @@ import numpy as np
 from rgbt_tracker_ros.cameras.images import size_of
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result, State
-from rgbt_tracker_ros.drawing import draw
+from rgbt_tracker_ros.drawing import STATE_COLOURS, draw
 from rgbt_tracker_ros.recordings.replay import Step
 from rgbt_tracker_ros.recordings.video_writer import KEY_INTERVAL
 
 PANELS = {1: (960, 540), 2: (640, 480)}  # the most for one camera's picture, by the number of cameras
 THUMBNAIL = 128  # pixels of a side
 CONTEXT = 1.8  # times the box's longer side
+
+
+class Cut(NamedTuple):
+    """A thumbnail: one target in a square region of a picture, or else the whole picture."""
+
+    sample: int
+    region: Box | None = None
+    target: Box | None = None
+    state: State = State.TRACKING
 
 
 class Layout:
@@ -44,16 +54,26 @@ class Layout:
         whole = draw(*output.images, step.results, references=boxes, panel=self.panel)
         return whole[:height, self._cameras[0] * width : (self._cameras[-1] + 1) * width]
 
-    def around(self, sample: int, box: Box) -> Box:
+    def cut(self, sample: int, box: Box, state: State) -> Cut:
         """A square of that picture around a reference box, inside the box's panel."""
         scale, origin = self._origins[sample]
-        side = np.clip(CONTEXT * scale * box.size.max(), THUMBNAIL / 2, min(self.panel))
+        shown = Box.around(origin + scale * box.centre, scale * box.size)
+        side = np.clip(CONTEXT * shown.size.max(), THUMBNAIL / 2, min(self.panel))
         corner = np.array([origin[0] // self.panel[0] * self.panel[0], 0])
-        centre = (origin + scale * box.centre - corner).clip(side / 2, np.array(self.panel) - side / 2)
-        return Box.around(corner + centre, (side, side))
+        centre = shown.centre.clip(corner + side / 2, corner + self.panel - side / 2)
+        return Cut(sample, Box.around(centre, (side, side)), shown, state)
 
 
-def pictures_at(video: Path, rate: float, samples: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
+def thumbnails(video: Path, rate: float, cuts: Iterable[Cut]) -> dict[Cut, bytes]:
+    """As JPEG files."""
+    wanted = defaultdict(set)
+    for cut in cuts:
+        wanted[cut.sample].add(cut)
+    pictures = _pictures_at(video, rate, wanted)
+    return {cut: _thumbnail(picture, cut) for sample, picture in pictures for cut in wanted[sample]}
+
+
+def _pictures_at(video: Path, rate: float, samples: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
     with av.open(str(video)) as container:
         frames, last = container.decode(video=0), -1
         for sample in sorted(samples):
@@ -64,11 +84,12 @@ def pictures_at(video: Path, rate: float, samples: Iterable[int]) -> Iterator[tu
             yield sample, frame.to_ndarray(format="bgr24")
 
 
-def thumbnail(picture: np.ndarray, region: Box | None) -> bytes:
-    """A JPEG of a square region, or of the whole picture."""
-    if region:
-        picture = cv2.getRectSubPix(picture, tuple(map(round, region[2:])), region.centre.tolist())
-    size = round(THUMBNAIL * picture.shape[1] / picture.shape[0]), THUMBNAIL
-    return cv2.imencode(
-        ".jpg", cv2.resize(picture, size, interpolation=cv2.INTER_AREA), [cv2.IMWRITE_JPEG_QUALITY, 80]
-    )[1].tobytes()
+def _thumbnail(picture: np.ndarray, cut: Cut) -> bytes:
+    if cut.region:
+        picture = cv2.getRectSubPix(picture, tuple(map(round, cut.region[2:])), cut.region.centre.tolist())
+    scale = THUMBNAIL / len(picture)
+    picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    if cut.region and cut.target:  # the video's own lines are too thin to tell it from its neighbours
+        box = scale * np.subtract(cut.target, (cut.region.x, cut.region.y, 0, 0))
+        cv2.rectangle(picture, box.clip(-1e4, 1e4).round().astype(int).tolist(), STATE_COLOURS[cut.state], 2)
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +17,7 @@ from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import State
 from rgbt_tracker_ros.evaluation.page import render
-from rgbt_tracker_ros.evaluation.review.film import Layout, pictures_at, thumbnail
+from rgbt_tracker_ros.evaluation.review.film import Cut, Layout, thumbnails
 from rgbt_tracker_ros.evaluation.review.moments import DISAGREEMENT, TOGETHER, Moment, find_moments
 from rgbt_tracker_ros.evaluation.review.second_tracker import SecondTracker
 from rgbt_tracker_ros.evaluation.review.timeline import Timeline, Track, spans
@@ -30,8 +29,6 @@ MOST_FRAMES = 500_000
 MOST_LANES = 32  # for the longest tracks
 STRIP = 12  # thumbnails along the timeline
 CHUNK = 3 * 2**18  # bytes, which base64 must not pad
-
-Cut = tuple[int, Box | None]  # a sample, and a region of its picture
 
 
 @dataclass
@@ -102,7 +99,7 @@ class Review:
             "moments": list(zip(moments, moment_cuts, strict=True)),
             "strips": strips,
             "slots": STRIP,
-            "thumbnails": _thumbnails(film, timeline.rate, cuts),
+            "thumbnails": thumbnails(film, timeline.rate, cuts),
             "State": State,
         }
 
@@ -121,13 +118,14 @@ def _lane(track: Track) -> dict[str, Any]:
 
 
 def _around(track: Track, sample: int, layout: Layout) -> Cut:
-    return sample, layout.around(sample, Box(*track.samples["box"][sample - track.first].tolist()))
+    row = track.samples[sample - track.first]
+    return layout.cut(sample, Box(*row["box"].tolist()), State(int(row["state"])))
 
 
 def _moment_cuts(moment: Moment, timeline: Timeline, layout: Layout) -> list[Cut]:
     """The target just before the moment, in it and after it."""
     if moment.target is None:
-        return [(moment.sample, None)]
+        return [Cut(moment.sample)]
     track, gap = timeline.tracks[moment.target], max(round(TOGETHER * timeline.rate), 1)
     samples = np.clip(
         moment.sample + np.array([-gap, 0, gap]), track.first, track.first + len(track.reasons) - 1
@@ -143,14 +141,3 @@ def _strip_cuts(track: Track, count: int, layout: Layout) -> dict[int, Cut]:
         if sample < min((slot + 1) * count // STRIP, track.first + len(track.reasons)):
             cuts[slot] = _around(track, sample, layout)
     return cuts
-
-
-def _thumbnails(film: Path, rate: float, cuts: Sequence[Cut]) -> dict[Cut, bytes]:
-    regions = defaultdict(set)
-    for sample, region in cuts:
-        regions[sample].add(region)
-    return {
-        (sample, region): thumbnail(picture, region)
-        for sample, picture in pictures_at(film, rate, regions)
-        for region in regions[sample]
-    }
