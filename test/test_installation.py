@@ -63,6 +63,12 @@ def test_the_readme_the_manual_and_the_workflow_give_the_same_commands():
     assert job["strategy"]["matrix"]["distro"] == ["humble", "jazzy", "kilted", "lyrical"]
 
 
+def test_the_dockerfile_follows_the_manual():
+    recipe = (ROOT / "Dockerfile").read_text()
+    places = [recipe.index(command) for command in commands("docs/installation.md", "rosdep install")]
+    assert places == sorted(places)
+
+
 def test_each_requirement_comes_from_either_rosdep_or_pip():
     keys = {key.text for key in ElementTree.parse(ROOT / "package.xml").iter("exec_depend")}
     assert {key for key in keys if key.startswith("python3-")} == set(IN_EVERY_UBUNTU)

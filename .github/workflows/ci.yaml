@@ -68,3 +68,16 @@ jobs:
         run: |
           colcon build
           colcon test --event-handlers console_direct+ --return-code-on-test-failure
+
+  docker:
+    name: The image on ${{ matrix.runner }}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    steps:
+      - uses: actions/checkout@v4
+      - run: docker build -t rgbt_tracker_ros .
+      - run: docker run --rm rgbt_tracker_ros rgbt-tracker demo
