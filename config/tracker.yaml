@@ -155,6 +155,19 @@
     ## Keep fine-tuning the classifier after the first frame.
     # online_learning: true
 
+    ## Whether SAM 2.1 gives a second opinion and masks; auto does with a GPU, if it has been fetched.
+    ## (auto, always, never)
+    # segmenter: "auto"
+
+    ## A folder from `rgbt-tracker fetch --output`; empty for where `rgbt-tracker fetch` puts them.
+    # segmenter_weights: ""
+
+    ## On a CPU, run the segmenter in ONNX Runtime with 8-bit weights.
+    # segmenter_int8: true
+
+    ## An arbiter from `rgbt-tracker train --arbiter`; empty for the package's own.
+    # arbiter: ""
+
     # ---- Only dfnet-paper ----
 
     ## How dfnet-paper fuses the cameras: by the paper's method, or by one of its four baselines. (dynamic,

@@ -119,6 +119,11 @@ class Tracker:
         return not all(target.track.given_up for target in self._targets.values())
 
     @property
+    def tracks(self) -> dict[int, Any]:
+        """The manager's own track of each target, for fitting its models."""
+        return {key: target.track for key, target in self._targets.items()}
+
+    @property
     def judgements(self) -> dict[int, Sequence[Judgement]]:
         """For each target, the candidates of the last frame with the verifier's evidence and verdict."""
         return {key: target.track.judgements for key, target in self._targets.items()}

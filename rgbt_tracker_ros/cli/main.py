@@ -23,6 +23,7 @@ COMMANDS = {
     "convert": "turn a recording into a ROS 2 bag, or into a video to label",
     "calibrate": "find the mapping between the two cameras from a recording",
     "train": "train on labelled recordings, and score the new weights against the old",
+    "fetch": "download the segmenter's weights",
     "benchmark": "time the trackers on this computer",
 }
 

@@ -1,4 +1,4 @@
-"""`rgbt-tracker train`: train DFNet, the box regressor or the verifier."""
+"""`rgbt-tracker train`: train DFNet, the box regressor, the verifier or the arbiter."""
 
 from __future__ import annotations
 
@@ -47,6 +47,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     small = parser.add_mutually_exclusive_group()
     small.add_argument("--verifier", action="store_true", help="fit the verifier alone; it needs no torch")
     small.add_argument("--regressor", action="store_true", help="train the box regressor alone")
+    small.add_argument(
+        "--arbiter", action="store_true", help="fit what weighs the segmenter against the filter"
+    )
     parser.add_argument("--calibration", default="", metavar="FILE", help="from `rgbt-tracker calibrate`")
     options.add_only_argument(parser)
     options.add_topic_arguments(parser)
@@ -56,8 +59,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     (settings,) = build(read_flags(arguments, describe(TrainingSettings)), TrainingSettings)
-    small = arguments.verifier or arguments.regressor
-    settings = dataclasses.replace(settings, tracker=settings.tracker or ("bit" if small else "dfnet"))
+    usual = "bit" if arguments.verifier or arguments.regressor else "dfnet"
+    settings = dataclasses.replace(settings, tracker=settings.tracker or usual)
+    small = _model(arguments) != "weights"
     _check(arguments, settings, small)
     parts = split(_sequences(arguments), _named_held_out(arguments), settings.seed)
     changes = (_train_small_model if small else _train_dfnet)(arguments, settings, parts)
@@ -65,10 +69,19 @@ def run(arguments: argparse.Namespace) -> None:
         print(*changes, verdict(changes), sep="\n")
 
 
+def _model(arguments: argparse.Namespace) -> str:
+    """The setting that names what is trained."""
+    return next(
+        (name for name in ("verifier", "regressor", "arbiter") if getattr(arguments, name)), "weights"
+    )
+
+
 def _check(arguments: argparse.Namespace, settings: TrainingSettings, small: bool) -> None:
     suffix = ".npz" if small else ".safetensors"
     if not arguments.verifier and not importlib.util.find_spec("torch"):
         raise ValueError("training needs torch: install this package's [dfnet] extra")
+    if arguments.arbiter and settings.tracker != "dfnet":
+        raise ValueError(f"{settings.tracker} has no segmenter, and so no arbiter; choose dfnet")
     if small and settings.tracker == "dfnet-paper":
         raise ValueError("dfnet-paper has no verifier and no box regressor of this kind; choose bit or dfnet")
     if not small and settings.tracker == "bit":
@@ -119,9 +132,9 @@ def _announce(training: int, held_out: int, descriptions: list[str]) -> None:
 
 def _contender(arguments: argparse.Namespace, settings: TrainingSettings, new: bool) -> Contender:
     """The tracker with the old weights or the new."""
-    model = "verifier" if arguments.verifier else "regressor" if arguments.regressor else "weights"
     old = "" if settings.start_from in FRESH_STARTS else settings.start_from
-    shared = {model: str(arguments.output) if new else old, "calibration": arguments.calibration}
+    shared = {_model(arguments): str(arguments.output) if new else old, "calibration": arguments.calibration}
+    shared["segmenter"] = "always" if arguments.arbiter else "never"
     contender = Contender.parse(settings.tracker, dataclasses.asdict(settings) | shared)
     return dataclasses.replace(contender, label="new" if new else "old")
 
@@ -137,7 +150,7 @@ def _tracking(arguments: argparse.Namespace, settings: TrainingSettings, parts: 
 def _train_small_model(
     arguments: argparse.Namespace, settings: TrainingSettings, parts: Split
 ) -> list[Change]:
-    from rgbt_tracker_ros.training.small_models import train_regressor, train_verifier
+    from rgbt_tracker_ros.training.small_models import train_arbiter, train_regressor, train_verifier
 
     _announce(
         len(parts.training) + settings.figures * arguments.regressor, len(parts.held_out), parts.descriptions
@@ -147,6 +160,8 @@ def _train_small_model(
         if arguments.verifier:
             model, (old, new) = train_verifier(parts, _contender(arguments, settings, False).create, settings)
             changes = [Change(f"cross-entropy of the confidence in {len(old)} held-out runs", old, new, -1)]
+        elif arguments.arbiter:
+            model = train_arbiter(parts.training, _contender(arguments, settings, False).create, settings)
         else:
             model = train_regressor(parts.training, arguments.stills, arguments.calibration, settings)
         save_arrays(scratch, model)

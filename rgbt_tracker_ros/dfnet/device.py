@@ -21,6 +21,7 @@ from rgbt_tracker_ros.dfnet.settings import NetworkSettings
 
 WARM_UP_RUNS = 3  # cuDNN and cuBLAS choose kernels and take workspace on first use, which no graph may hold
 MAX_GRAPHS = 32  # for each function; further shapes run without a graph
+BATCH_SIZES = (1, 2, 4, 8, 16)  # windows; CUDA graphs need fixed shapes, so a batch is padded to one of these
 
 log = logging.getLogger(__name__)
 # MKL is linked into torch, where threadpoolctl cannot see it. It gives the count that it had. ARM has no MKL.

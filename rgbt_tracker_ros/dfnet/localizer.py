@@ -17,9 +17,9 @@ from rgbt_tracker_ros.bit.colour import colour_table
 from rgbt_tracker_ros.bit.localizer import BitLocalizer
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE
 from rgbt_tracker_ros.core.geometry import Box
-from rgbt_tracker_ros.dfnet import box_head
+from rgbt_tracker_ros.dfnet import box_head, segmenter
 from rgbt_tracker_ros.dfnet.classifier import Classifier, ClassifierModel
-from rgbt_tracker_ros.dfnet.device import Graphed, Runtime, memory_errors, seeded
+from rgbt_tracker_ros.dfnet.device import BATCH_SIZES, Graphed, Runtime, memory_errors, seeded
 from rgbt_tracker_ros.dfnet.layers import layer_weights
 from rgbt_tracker_ros.dfnet.network import CHANNELS, Network
 from rgbt_tracker_ros.dfnet.settings import DfnetSettings
@@ -27,6 +27,8 @@ from rgbt_tracker_ros.dfnet.weights import load_weights
 from rgbt_tracker_ros.filters.localizer import Features, Patches, TargetModel
 from rgbt_tracker_ros.filters.parameters import FilterParameters
 from rgbt_tracker_ros.filters.regressor import BoxRegressor
+from rgbt_tracker_ros.tracking.arbiter import Arbiter
+from rgbt_tracker_ros.tracking.ensemble import Ensemble
 from rgbt_tracker_ros.tracking.localizer import Candidate, Update
 from rgbt_tracker_ros.tracking.manager import TrackManager
 from rgbt_tracker_ros.tracking.verifier import Verifier
@@ -44,7 +46,6 @@ PARAMETERS = FilterParameters(
 )
 LOGITS, VOTES = (-6, 0, 1, 7), (-0.25, 0, 0, 0.2)  # the head's verdicts, and the evidence that they are
 TEXTURE_GAIN = 4.0  # BIT's edges and colours tell apart objects that the network sees as one kind
-BATCH_SIZES = (1, 2, 4, 8, 16)  # windows; CUDA graphs need fixed shapes, so a batch is padded to one of these
 
 
 class OnDevice(NamedTuple):
@@ -81,8 +82,9 @@ class DfnetLocalizer(BitLocalizer):
         self._describe = Graphed(self._runtime, self._describe_on_device)
         self._regions = Graphed(self._runtime, self._regions_on_device)
         self._refine = Graphed(self._runtime, self._refine_on_device)
+        self.on_gpu = self._runtime.device.type == "cuda"
         # On a CPU a larger batch is no quicker, and takes 10 MB for each window.
-        self.batch_size = BATCH_SIZES[-1] if self._runtime.device.type == "cuda" else 1
+        self.batch_size = BATCH_SIZES[-1] if self.on_gpu else 1
         if self._runtime.uses_graphs:  # now, so that a new target never stalls a frame
             for size in BATCH_SIZES[: BATCH_SIZES.index(self.batch_size) + 1]:
                 self.describe([{VISIBLE: np.zeros((self.patch_side,) * 2, np.uint8)}] * size)
@@ -188,5 +190,8 @@ class DfnetLocalizer(BitLocalizer):
         return self._network.box_head.cautious_edges((logits * shares[:, None, None]).sum(0))
 
 
-def create_dfnet(settings: DfnetSettings) -> TrackManager:
-    return TrackManager(DfnetLocalizer(settings), Verifier.load(settings.verifier, "dfnet"), settings)
+def create_dfnet(settings: DfnetSettings) -> TrackManager | Ensemble:
+    localizer = DfnetLocalizer(settings)
+    manager = TrackManager(localizer, Verifier.load(settings.verifier, "dfnet"), settings)
+    sam = segmenter.load(settings, localizer.on_gpu)
+    return Ensemble(manager, sam, Arbiter.load(settings.arbiter), settings) if sam else manager

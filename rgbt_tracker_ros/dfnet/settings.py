@@ -48,6 +48,16 @@ class FusionSettings:
 @dataclass(frozen=True)
 class DfnetSettings(NetworkSettings, TrackingSettings):
     online_learning: bool = setting(True, "Keep fine-tuning the classifier after the first frame.")
+    segmenter: str = setting(
+        "auto",
+        "Whether SAM 2.1 gives a second opinion and masks; auto does with a GPU, if it has been fetched.",
+        choices=("auto", "always", "never"),
+    )
+    segmenter_weights: str = setting(
+        "", "A folder from `rgbt-tracker fetch --output`; empty for where `rgbt-tracker fetch` puts them."
+    )
+    segmenter_int8: bool = setting(True, "On a CPU, run the segmenter in ONNX Runtime with 8-bit weights.")
+    arbiter: str = setting("", "An arbiter from `rgbt-tracker train --arbiter`; empty for the package's own.")
 
 
 @dataclass(frozen=True)

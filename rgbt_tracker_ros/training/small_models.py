@@ -1,4 +1,4 @@
-"""`train --verifier` and `train --regressor`: fit the two small models to labelled recordings."""
+"""`train --verifier`, `--arbiter` and `--regressor`: fit the small models to labelled recordings."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ from rgbt_tracker_ros.core.arrays import load_arrays
 from rgbt_tracker_ros.filters import regressor, regressor_network
 from rgbt_tracker_ros.recordings import LabelledSequence
 from rgbt_tracker_ros.tracker import Tracker
+from rgbt_tracker_ros.tracking.arbiter import Arbiter
 from rgbt_tracker_ros.tracking.verifier import Model, Verifier
-from rgbt_tracker_ros.training import outlines, verifier
+from rgbt_tracker_ros.training import arbiter, outlines, verifier
 from rgbt_tracker_ros.training.settings import TrainingSettings
 from rgbt_tracker_ros.training.split import Split
 
@@ -39,6 +40,16 @@ def train_verifier(
     return new, [
         np.array([verifier.cross_entropy(model, [run]) for run in examples[1]]) for model in (old, new)
     ]
+
+
+def train_arbiter(
+    sequences: Sequence[LabelledSequence], create: Callable[[], Tracker], settings: TrainingSettings
+) -> Model:
+    """Each target gets one run as it was recorded, since the segmenter is slow on a CPU."""
+    collected = arbiter.collect(sequences, create, 1, np.random.default_rng(settings.seed))
+    if not (examples := list(tqdm(collected, total=len(sequences), unit="run", disable=None))):
+        raise ValueError(f"no track could be started in {sequences[0].path}; check its labels")
+    return arbiter.fit(examples, Arbiter.load(settings.start_from).model)
 
 
 def train_regressor(

@@ -63,11 +63,11 @@ class Examples(NamedTuple):
     sound: np.ndarray  # whether the track had been on the target when it was last confirmed
 
 
-class _Run:
+class Run:
     """One tracker on one target, from some labelled frame on."""
 
     def __init__(self, tracker: Tracker, labels: Labels, rng: np.random.Generator, plain: bool) -> None:
-        self._tracker, self._labels = tracker, labels
+        self.tracker, self._labels = tracker, labels
         self._present = labels[labels.present]
         self._stride = 1 if plain else rng.choice([1, 1, 2, 3])
         self._first = self._present.keys[
@@ -92,12 +92,17 @@ class _Run:
             visible, thermal, seen = self._spoiler.spoil(visible, thermal, box, images.stamp)
         if self._frames == 1:
             try:
-                self._tracker.init(visible, thermal, box or (), images.stamp)
+                self.tracker.init(visible, thermal, box or (), images.stamp)
             except ValueError:  # a label on the border, or a blank frame
                 self._left = 0
             return
-        self._tracker.update(visible, thermal, images.stamp)
-        for found, evidence, verdict in next(iter(self._tracker.judgements.values())) if known else ():
+        self.tracker.update(visible, thermal, images.stamp)
+        if known:
+            self.note(box, seen)
+
+    def note(self, box: Box | None, seen: float) -> None:
+        """Add this frame's rows, given the target's box and the share of it that is in sight."""
+        for found, evidence, verdict in next(iter(self.tracker.judgements.values())):
             on_target = float(np.interp(iou(found, box), (OFF, ON), (0, 1))) if box and seen > 0.1 else 0.0
             if not (on_target and seen < 0.4):  # a glimpse is neither right nor wrong
                 self.rows.append((*evidence, on_target, self._sound))
@@ -120,15 +125,26 @@ class _Run:
 def collect(
     sequences: Sequence[LabelledSequence], create: Callable[[], Tracker], runs: int, rng: np.random.Generator
 ) -> Iterator[Examples]:
-    """For each target, one run as it was recorded and then spoilt ones. Each recording is read once."""
+    """For each target, one run as it was recorded and then spoilt ones."""
+    for name, rows in play(sequences, create, runs, rng, Run):
+        yield Examples(name, rows[:, :-2], rows[:, -2], rows[:, -1])
+
+
+def play(
+    sequences: Sequence[LabelledSequence],
+    create: Callable[[], Tracker],
+    runs: int,
+    rng: np.random.Generator,
+    kind: type[Run],
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each run's recording and rows. Each recording is read once."""
     for path, group in groupby(sequences, lambda sequence: sequence.path):
         loaded = [sequence.load() for sequence in group]
-        active = [_Run(create(), labels, rng, not index) for _, labels in loaded for index in range(runs)]
+        active = [kind(create(), labels, rng, not index) for _, labels in loaded for index in range(runs)]
         for images in loaded[0][0].frames():
             for run in active:
                 run.show(images)
-        for rows in (np.array(run.rows) for run in active if run.rows):
-            yield Examples(path.name, rows[:, :-2], rows[:, -2], rows[:, -1])
+        yield from ((path.name, np.array(run.rows)) for run in active if run.rows)
 
 
 def fit(examples: Sequence[Examples], prior: Model | None = None) -> Model:
@@ -154,7 +170,8 @@ def fit(examples: Sequence[Examples], prior: Model | None = None) -> Model:
         for output, (signs, rows, wanted) in enumerate(outputs):
             if (rows := rows & (situations == situation)).any():
                 weights, own_decay = model["weights"][situation, :, output], decay * (1 + 15 * output)
-                weights[:] = _logistic(inputs[rows], wanted[rows], shares[rows], weights, own_decay, signs)
+                ways = [signs.get(name, 0) for name in Evidence._fields]
+                weights[:] = logistic(inputs[rows], wanted[rows], shares[rows], weights, own_decay, ways)
     return model
 
 
@@ -177,14 +194,15 @@ def _staying(run: Examples) -> np.ndarray:
     return staying
 
 
-def _logistic(
+def logistic(
     inputs: np.ndarray,
     truth: np.ndarray,
     shares: np.ndarray,
     prior: np.ndarray,
     decay: float,
-    signs: dict[str, int],
+    signs: Sequence[int],
 ) -> np.ndarray:
+    """The weights of a logistic regression, each with its sign or 0. The last input is the constant."""
     shares = shares / shares.sum()
     rarity = max(shares @ truth * (1 - shares @ truth), 0.01)  # or the decay would outweigh a rare outcome
     decays = np.append(np.full(len(prior) - 1, decay * rarity), decay / 1000)
@@ -195,5 +213,5 @@ def _logistic(
         return entropy + decays @ away**2 / 2, (shares * (expit(odds) - truth)) @ inputs + decays * away
 
     limits = {1: (0, None), -1: (None, 0), 0: (0, 0)}
-    bounds = [*(limits[signs.get(name, 0)] for name in Evidence._fields), (None, None)]
+    bounds = [*(limits[sign] for sign in signs), (None, None)]
     return minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
