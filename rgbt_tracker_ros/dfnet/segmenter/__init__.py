@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import logging
+import os
 from functools import cache
 
 from rgbt_tracker_ros.dfnet.segmenter import files
 from rgbt_tracker_ros.dfnet.settings import DfnetSettings
 from rgbt_tracker_ros.tracking.segmenter import Segmenter
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime sends usage data once imported
 
 
 def load(settings: DfnetSettings, on_gpu: bool = False) -> Segmenter | None:
