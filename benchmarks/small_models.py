@@ -25,6 +25,12 @@ SAME_SCENE["uav123_wakeboard7"] = "uav123_wakeboard4"
 FIGURES, FIRST_STEPS, LATER_STEPS, RUNS = 4500, 4500, 3500, 6
 
 
+def folds_of(data):
+    """Each scored recording's fold, by its name."""
+    names = [folder.name for kind in SCORED for folder in sorted((data / kind).iterdir())]
+    return {name: names.index(SAME_SCENE.get(name, name)) % 2 for name in names}
+
+
 def trained(groups, start, steps, rate):
     for weights, _ in regressor.train(groups, start, steps, rate, seed=0):  # noqa: B007
         pass
@@ -47,8 +53,7 @@ def main():
         find_sequences(arguments.data / "otb"),
         find_sequences(*(arguments.data / s for s in SCORED)),
     )
-    names = [folder.name for kind in SCORED for folder in sorted((arguments.data / kind).iterdir())]
-    folds = {name: names.index(SAME_SCENE.get(name, name)) % 2 for name in names}
+    folds = folds_of(arguments.data)
 
     pictures = outlines.backgrounds(arguments.stills, list(dict.fromkeys(each.path for each in otb)))
     generated = [outlines.generated_target(pictures, rng) for _ in range(figures)]
@@ -63,7 +68,7 @@ def main():
     # The evidence comes from a regressor that has not seen the recording, as a user's will.
     examples = []
     for fold in (0, 1):
-        (output / f"fold{fold}.txt").write_text("|".join(name for name in names if folds[name] == fold))
+        (output / f"fold{fold}.txt").write_text("|".join(name for name in folds if folds[name] == fold))
         create = partial(create_tracker, "bit", regressor=output / f"regressor{fold}.npz")
         held = [each for each in scored if folds[each.path.name] == fold]
         examples += verifier.collect([*held, *otb[fold::2]], create, runs, rng)

@@ -25,7 +25,7 @@ from rgbt_tracker_ros.cameras.stream import Timeline
 from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.core.faults import Advice, Fault
 from rgbt_tracker_ros.core.geometry import Box, transformed
-from rgbt_tracker_ros.core.result import Result
+from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.core.settings import setting
 from rgbt_tracker_ros.tracking import click
 from rgbt_tracker_ros.tracking.acquisition import Acquisition
@@ -79,7 +79,7 @@ class Tracker:
         self._last_id = 0
         self._detections: list[Box] = []  # for the next frame
         self._logged: set[Fault] = set()
-        self._proposer, self._acquisition = Proposer(), Acquisition()
+        self._proposer = Proposer()
         self._evidence_log = EvidenceLog(settings.evidence_log) if settings.evidence_log else None
         self.acquires = settings.acquire == "proposals"
         self.max_targets = settings.max_targets
@@ -136,7 +136,7 @@ class Tracker:
         """End every track. What is known of the cameras is kept."""
         self._targets: dict[int, Target] = {}
         self._selected: int | None = None
-        self._acquired: set[int] = set()
+        self._acquisition, self._acquired = Acquisition(), set[int]()
         self.results: dict[int, Result] = {}  # of every target, oldest first
 
     def warm_up(self) -> None:
@@ -147,6 +147,11 @@ class Tracker:
         tracker.init(scene, scene, (140, 100, 30, 40))
         for image in (np.roll(scene, 1, 1), np.roll(scene, 2, 1), scene[::-1], scene[:, ::-1]):
             tracker.update(image, image)
+        tracker = Tracker(self._manager, TrackerSettings())
+        for image in (scene, cv2.rectangle(scene.copy(), (100, 100, 60, 20), (255, 255, 255), cv2.FILLED)):
+            for _ in range(3):
+                tracker.watch(image, image)
+            tracker.propose()
 
     def init(
         self,
@@ -185,7 +190,13 @@ class Tracker:
         self._proposer.note(frame)
         if self._detections:
             frame, self._detections = frame._replace(detections=self._detections), []
-        failures = self._manager.step({each.track: each.see(frame) for each in self._targets.values()})
+        views = {each.track: each.see(frame) for each in self._targets.values()}
+        if self.acquires:
+            views = {
+                each.track: self._acquisition.offer(views[each.track], each)
+                for each in self._targets.values()
+            }
+        failures = self._manager.step(views)
         self.results = {
             key: each.result(self._cameras, failures.get(each.track)) for key, each in self._targets.items()
         }
@@ -229,7 +240,9 @@ class Tracker:
         if earlier or index != self.reference or not self._targets:
             frame = cameras.first_frame(index)
         into_image = cameras.into_image(index)
-        box = click.box_at(frame, transformed(point, np.linalg.inv(into_image)))
+        across, down = transformed(point, np.linalg.inv(into_image))
+        find = getattr(self._manager, "box_at", click.box_at)  # a segmenter takes the click as its prompt
+        box = find(click.around(frame, across, down), across, down)
         if box is None:
             raise ValueError(
                 f"nothing at ({x:g}, {y:g}) stands apart from its surroundings; "
@@ -290,7 +303,10 @@ class Tracker:
 
     def remove(self, id: int) -> None:
         """Stop following this target."""
-        del self._targets[self._known(id)]
+        result = self.results[self._known(id)]
+        if self.acquires and result.state != State.LOST:
+            self._acquisition.dismiss(result.box)
+        del self._targets[id]
         self._acquired.discard(id)
         self.results = {key: result for key, result in self.results.items() if key != id}
 
@@ -315,11 +331,12 @@ class Tracker:
     def _acquire(self, frame: Frame) -> None:
         for key in [key for key in self._acquired if self._targets[key].track.given_up]:
             self.remove(key)
-        for box in self._acquisition.new_boxes(frame, self._proposer.propose(), self._targets):
-            if len(self._targets) < self.max_targets:
-                self._acquired.add(
-                    self._keep(Target(self._manager, self._cameras, frame, box, self.reference))
-                )
+        targets = self._targets.values()
+        self._acquisition.follow(frame, self._proposer.propose(), targets)
+        if len(targets) < self.max_targets and (box := self._acquisition.new_box(frame, targets)):
+            with contextlib.suppress(ValueError):  # no camera with a picture sees it
+                target = Target(self._manager, self._cameras, frame, box, self.reference)
+                self._acquired.add(self._keep(target))
 
     def _catch_up(
         self, target: Target, cameras: CameraPair, stamp: float, frames: Iterable[tuple[Image, Image, Any]]

@@ -57,6 +57,35 @@ def test_a_box_on_an_old_frame_starts_there_and_catches_up():
     assert iou(output.result.box, walk(25, 5)) > 0.7
 
 
+def test_a_late_click_adds_the_target_of_its_own_frame_and_selects_it():
+    pipeline = make()
+    pipeline.start_when_ready((20, 20, 40, 60))
+    play(pipeline, range(20))
+    clicks = [pipeline.click(point, stamp=stamp(4)) for point in (*[walk(4, 5).centre] * 2, (900, 10))]
+    (output,) = play(pipeline, [20])
+    assert (output.id, list(output.results)) == (2, [1, 2]) and iou(output.result.box, walk(20, 5)) > 0.6
+    _, twice, outside = map(pipeline.roster.verdict, clicks)
+    assert "target 2 already follows" in twice and "outside the 640x480" in outside
+    with pytest.raises(ValueError, match="finite"):
+        pipeline.click((np.nan, 3))
+
+
+def test_proposals_are_made_only_on_demand():
+    pipeline = make()
+    assert {output.proposals for output in play(pipeline, range(10))} == {None}
+    output = pipeline.process(*receive(pipeline, 10), propose=True)
+    assert iou(output.proposals[0].box, walk(10, 5)) > 0.5
+
+
+def test_an_acquired_target_gets_the_next_id_and_can_be_removed_for_good():
+    pipeline = Pipeline(create_tracker("bit", acquire="proposals"))
+    pipeline.remove(pipeline.start_when_ready(walk(0)))
+    output = play(pipeline, range(15))[-1]
+    assert list(output.results) == [output.id] == [2] and iou(output.result.box, walk(14, 5)) > 0.6
+    pipeline.remove(2)
+    assert not any(output.results for output in play(pipeline, range(15, 30)))
+
+
 def test_catching_up_is_bounded(monkeypatch):
     pipeline, stamps = make(catch_up_frames=4), []
     play(pipeline, range(10))

@@ -57,7 +57,7 @@ def test_a_wrong_box_is_corrected_on_a_new_background_and_an_empty_place_is_know
 
 def test_numpy_runs_the_network_that_torch_trains():
     torch = pytest.importorskip("torch")
-    from rgbt_tracker_ros.training.regressor import convolve
+    from rgbt_tracker_ros.training.descent import convolve
 
     weights = load_arrays(regressor.SHIPPED, ARRAYS)
     crop, outlines = np.random.default_rng(0).normal(size=(1, 64, 64, 3)).astype(np.float32), []

@@ -138,7 +138,7 @@ def test_a_lost_track_does_not_take_a_twin_that_is_followed():
         assert [result.state == State.TRACKING for result in tracker.results.values()] == [False, True]
 
 
-def test_one_track_s_failure_ends_no_track(monkeypatch):
+def test_one_track_s_failure_ends_no_track(monkeypatch, caplog):
     tracker, measure = following_three(), FilterLocalizer.measure
 
     def fail_on_the_left(self, candidates):
@@ -149,10 +149,30 @@ def test_one_track_s_failure_ends_no_track(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(FilterLocalizer, "measure", fail_on_the_left)
         tracker.watch(*frame_at(1))
+        tracker.watch(*frame_at(1))
+    assert [str(record.exc_info[1]) for record in caplog.records if record.exc_info] == ["a fault"]
     assert [result.state.name for result in tracker.results.values()] == ["TRACKING", "LOST", "TRACKING"]
     assert "a fault" in tracker.results[2].reason
     tracker.watch(*frame_at(2))
     assert_followed(tracker, 2)
+
+
+def test_one_target_too_many_is_refused_before_anything_is_learned(monkeypatch):
+    tracker = following_three(max_targets=3)
+    monkeypatch.delattr(FilterLocalizer, "start")
+    with pytest.raises(ValueError, match="3 targets already"):
+        tracker.add((20, 300, 40, 60))
+
+
+def test_an_array_that_has_been_reused_is_not_learned_from():
+    tracker, (visible, thermal) = create_tracker("bit"), frame_at(0)
+    tracker.watch(visible, thermal)
+    visible[100:110] = 255  # as a caption would
+    assert tracker.add(walk(0)) == 1
+    np.copyto(thermal, frame_at(9)[1])
+    with pytest.raises(ValueError, match="thermal array has been overwritten"):
+        tracker.add(boxes_at(0)[1])
+    assert list(tracker.results) == [1]
 
 
 def test_the_evidence_is_logged_for_every_target(tmp_path):

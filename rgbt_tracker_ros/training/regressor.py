@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from rgbt_tracker_ros.cameras.images import warped
 from rgbt_tracker_ros.filters.regressor import UNIT
 from rgbt_tracker_ros.filters.regressor_network import CONTEXT, CROP, GRID, SHAPES, RegressorNetwork, tone_of
+from rgbt_tracker_ros.training.descent import HAS_BFLOAT16, Descent, convolve, random_weights
 from rgbt_tracker_ros.training.outlines import SIDE, TARGET, Canvases
 
 EPISODES = 20  # in a step. Each has a first crop, then recent ones, then queries
@@ -23,9 +24,6 @@ NEARBY = 12  # views between the recent crops and the queries
 ABSENT, OWN_MISTAKE = 0.13, 0.25  # shares of the queries
 ON_A_PART = (
     0.25  # the share of episodes in which the track has shrunk onto a part of the target, as real ones do
-)
-HAS_BFLOAT16 = hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get(
-    "avx512_bf16", False
 )
 
 
@@ -44,44 +42,17 @@ def train(
     seed: int,
 ) -> Iterator[tuple[dict[str, np.ndarray], dict[str, float]]]:
     """The weights and the figures after each step. The groups of targets take turns."""
-    if not hasattr(torch.optim, "Muon"):
-        raise ValueError(f"training the box regressor needs torch 2.9 or later, not {torch.__version__}")
     rng, rate = np.random.default_rng(seed), rate or (0.001 if start else 0.004)
-    weights = {
-        name: torch.tensor(np.float32(w), requires_grad=True) for name, w in (start or _first(rng)).items()
-    }
-    hidden = [weights[name] for name in SHAPES if name not in ("stem", "votes", "verdict")]
-    rest = [weight for weight in weights.values() if not any(weight is each for each in hidden)]
-    optimisers = (
-        torch.optim.Muon(hidden, rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(rest, rate, (0.9, 0.98), weight_decay=0),
-    )
-    network = RegressorNetwork(weights, torch, convolve, torch.matmul)
+    descent = Descent(start or random_weights(SHAPES, rng), ("stem", "votes", "verdict"), rate, steps)
+    network = RegressorNetwork(descent.weights, torch, convolve, torch.matmul)
     odds = [_odds(group) for group in groups]
-    for step in range(steps):
+    for _ in range(steps):
         episodes = []
         for index in range(EPISODES):
             group, own = groups[index % len(groups)], odds[index % len(groups)]
             episodes.append(episode(group[rng.choice(len(group), p=own)], rng))
         loss, figures = _loss(network, episodes)
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(weights.values(), 2.0)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 50, 1, 1.6 * (1 - step / steps))
-            optimiser.step()
-            optimiser.zero_grad()
-        yield {name: weight.detach().numpy() for name, weight in weights.items()}, figures
-
-
-def convolve(maps: Tensor, kernel: Tensor, bias: Tensor, stride: int, dilation: int) -> Tensor:
-    kernel = (
-        kernel.view(3, 3, -1, len(bias)).permute(3, 2, 0, 1).contiguous(memory_format=torch.channels_last)
-    )
-    return (
-        F.conv2d(maps.permute(0, 3, 1, 2), kernel, bias, stride, dilation, dilation)
-        .relu()
-        .permute(0, 2, 3, 1)
-    )
+        yield descent.step(loss), figures
 
 
 def episode(target: Canvases, rng: np.random.Generator) -> Episode:
@@ -193,9 +164,3 @@ def _loss(network: RegressorNetwork, episodes: Sequence[Episode]) -> tuple[Tenso
             if is_there and abs(guess - UNIT).max() < 0.45:
                 target.guesses[view] = guess
     return loss, {"edge error": errors[present].mean().item(), "presence": presence.item()}
-
-
-def _first(rng: np.random.Generator) -> dict[str, np.ndarray]:
-    gains = {"votes": 0.1, "verdict": 0.1, "near": 0.5, "far": 0.5, "up": 0.5}
-    weights = {name: rng.normal(0, gains.get(name, 1) * (2 / s[0]) ** 0.5, s) for name, s in SHAPES.items()}
-    return weights | {f"{name}.bias": np.zeros(shape[1]) for name, shape in SHAPES.items()}
