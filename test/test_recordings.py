@@ -103,7 +103,7 @@ def test_the_demo_scene_takes_each_camera_away_in_turn():
         redness, kelvin = cv2.blur(visible[..., 2] - visible[..., 1].astype(float), (7, 7)), thermal / 100
         return [abs(image[y, x] - image[y, x + 35]) for image in (redness, cv2.blur(kelvin, (7, 7)))]
 
-    (wall_colour, wall_heat), (smoke_colour, smoke_heat) = contrast(0), contrast(290)
+    (wall_colour, wall_heat), (smoke_colour, smoke_heat) = contrast(48), contrast(275)
     assert wall_colour > 50 and wall_heat < 3 and smoke_colour < 8 and smoke_heat > 10
     assert scene[0].thermal.dtype == np.uint16 and scene[410].visible.mean() < scene[0].visible.mean() / 3
     assert 20 < (~labels.present).sum() < 60

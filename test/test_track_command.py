@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from recorded import BOX, FRAMES, command, frames, read_boxes, read_rows, truth, write_sequence
 
 from rgbt_tracker_ros.cli.main import COMMANDS
@@ -130,7 +131,20 @@ def test_the_frames_before_a_damaged_one_are_kept(walk, capsys):
 
 
 def test_the_demo_runs_without_ros(tmp_path, capsys):
-    assert command("demo", "--no-ros", "--frames", 20, "--video", tmp_path / "demo.mp4") == 0
+    assert (
+        command(
+            "demo",
+            "--no-ros",
+            "--frames",
+            20,
+            "--video",
+            tmp_path / "demo.mp4",
+            "--picture",
+            tmp_path / "demo.webp",
+        )
+        == 0
+    )
+    assert Image.open(tmp_path / "demo.webp").n_frames == 5
     printed = capsys.readouterr().out
     assert float(re.search(r"mean IoU ([\d.]+)", printed)[1]) > 0.6 and "latency" in printed
     assert len(open_recording(tmp_path / "demo.mp4")) == 20

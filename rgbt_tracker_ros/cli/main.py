@@ -15,7 +15,7 @@ from rgbt_tracker_ros.cli.signals import interruptible
 from rgbt_tracker_ros.core.files import readable
 
 COMMANDS = {
-    "demo": "track a target through a generated scene, and write a video",
+    "demo": "find and track the people in a generated scene, and write a video",
     "track": "follow targets through a bag, a pair of videos or a benchmark folder",
     "evaluate": "run trackers over labelled recordings, and write a report",
     "score": "score result files, or a bag recorded from a live node",

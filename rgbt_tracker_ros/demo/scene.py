@@ -1,6 +1,6 @@
-"""A generated street at dusk, seen by a panning colour camera and a 16-bit thermal one.
+"""A generated street at dusk, seen by a colour camera and a 16-bit thermal one that pan and roll.
 
-A walker passes a sun-warmed wall, a look-alike, a van and a smoking fire while night falls.
+A walker passes a sun-warmed wall, a passer-by, a van, and a third person in smoke, while night falls.
 Everything is painted once, on four channels: blue, green, red and heat.
 """
 
@@ -13,7 +13,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.cameras.images import warped
+from rgbt_tracker_ros.core.geometry import Box, rotation
 from rgbt_tracker_ros.recordings.labels import Labels
 from rgbt_tracker_ros.recordings.recording import Images
 
@@ -21,6 +22,7 @@ RATE = 30.0
 DURATION = 14.0  # s
 SIZE = WIDTH, HEIGHT = 640, 480
 WORLD = 1760, 540
+PAINTED = 740, WORLD[1]  # the part of the world that a rolled view needs
 KERB = 335  # world row where the houses stand
 VAN = Box(720, 322, 116, 128)
 FIRE = 1060, 440
@@ -28,12 +30,20 @@ CENTIKELVIN = 26815, 20  # at heat 0, and for each step of heat
 SUBPIXEL = 4  # bits, for OpenCV's drawing
 # When each part of the story begins, in seconds.
 CHAPTERS = {
-    0.0: "a sun-warmed wall hides the walker's heat",
-    2.4: "a look-alike crosses",
+    0.0: "no box is given: the tracker finds what moves",
+    1.2: "a sun-warmed wall hides the walker's heat",
+    2.6: "two people cross while the camera rolls",
     4.9: "behind a van",
     7.4: "smoke blinds the colour camera",
+    9.6: "another crossing, in the smoke",
     11.3: "night",
 }
+# The coat's and the pack's colour, the way that they face, and the heat that the coat holds in.
+OUTFITS = (
+    ((48, 52, 205), (150, 90, 40), 1, 0),
+    ((50, 170, 205), (60, 95, 70), -1, 0),
+    ((170, 130, 40), (50, 150, 200), -1, 20),
+)
 
 Paint = Sequence[float] | np.ndarray  # blue, green, red, heat
 
@@ -50,7 +60,7 @@ class DemoScene:
         self._street, self._lamps = _paint_street(rng)
         self._clouds = _clouds(rng, (2 * WIDTH // 4, 2 * HEIGHT // 4), 20)
         self._grain = rng.normal(0, 2.5, (2 * HEIGHT, WIDTH, 3)).astype(np.int8)
-        self._smoke_colour = np.full((HEIGHT, WIDTH, 3), (160, 166, 176), np.uint8)
+        self._smoke_colour = np.full((*PAINTED[::-1], 3), (160, 166, 176), np.uint8)
 
     def __len__(self) -> int:
         return round(DURATION * RATE)
@@ -62,22 +72,27 @@ class DemoScene:
         """The walker's box on every frame; absent while the van hides more than half of it."""
         boxes = np.full((len(self), 1, 4), np.nan)
         for number in range(len(self)):
-            box = _walker(number / RATE)
-            if not VAN.x < box.centre[0] < VAN.x + VAN.width:
-                boxes[number] = box.moved(-_camera(number / RATE))
+            if not VAN.x < _people(number / RATE)[0].centre[0] < VAN.x + VAN.width:
+                boxes[number] = self.people(number)[0]
         return Labels(self.path, np.arange(len(self)), boxes)
+
+    def people(self, number: int) -> list[Box]:
+        """Everyone's box in this frame, whether in view or not. The walker is first."""
+        return [box.mapped(_camera(number / RATE)) for box in _people(number / RATE)]
 
     def caption(self, stamp: float) -> str:
         return f"{stamp:4.1f} s  {CHAPTERS[max(start for start in CHAPTERS if start <= stamp)]}"
 
     def __getitem__(self, number: int) -> Images:
         time = number / RATE
-        corner = _camera(time)
-        view = np.s_[corner[1] : corner[1] + HEIGHT, corner[0] : corner[0] + WIDTH]
+        into_world = np.linalg.inv(_camera(time))
+        middle = Box(0, 0, *SIZE).mapped(into_world).centre[0]
+        corner = np.array([np.clip(middle - PAINTED[0] / 2, 0, WORLD[0] - PAINTED[0]), 0], int)
+        view = np.s_[:, corner[0] : corner[0] + PAINTED[0]]
+        into_world[:2, 2] -= corner
         canvas = self._street[view].copy()
-        _paint_person(canvas, _walker(time).moved(-corner), time, (48, 52, 205), (150, 90, 40))
-        other = Box.around((790 - 76 * time, 384), (38, 96))
-        _paint_person(canvas, other.moved(-corner), time + 0.2, (52, 70, 190), (60, 95, 70), facing=-1)
+        for index, (box, outfit) in enumerate(zip(_people(time), OUTFITS, strict=True)):
+            _paint_person(canvas, box.moved(-corner), time + 0.2 * index, *outfit)
         _paint_van(canvas, VAN.moved(-corner))
         _paint_fire(canvas, FIRE - corner, time)
 
@@ -87,38 +102,44 @@ class DemoScene:
         visible = cv2.addWeighted(cv2.transform(visible, np.diag(daylight)), 1, self._lamps[view], night, 0)
         smoke = self._smoke(corner, time)
         lit_smoke = cv2.convertScaleAbs(self._smoke_colour, alpha=0.08 + 0.9 * daylight[1])
-        visible = cv2.blendLinear(lit_smoke, visible, smoke, 1 - smoke)
+        visible = warped(cv2.blendLinear(lit_smoke, visible, smoke, 1 - smoke), into_world, SIZE)
         grain = self._grain[number * 97 % HEIGHT :][:HEIGHT]
         visible = cv2.add(visible, grain, dtype=cv2.CV_8U)
 
-        heat = cv2.GaussianBlur(cv2.extractChannel(canvas, 3), (5, 5), 1.0)
+        heat = cv2.GaussianBlur(warped(cv2.extractChannel(canvas, 3), into_world, SIZE), (5, 5), 1.0)
         noise = cv2.extractChannel(grain[::-1].copy(), 0)
         thermal = cv2.addWeighted(heat, CENTIKELVIN[1], noise, 4, CENTIKELVIN[0], dtype=cv2.CV_16U)
         return Images(number, time, visible, thermal)
 
     def _smoke(self, corner: np.ndarray, time: float) -> np.ndarray:
         """Opacity: a bank downwind of the fire, roughened by drifting clouds. It lets heat through."""
-        rows, columns = HEIGHT // 4, WIDTH // 4
+        columns, rows = (side // 4 for side in PAINTED)
         y, x = np.ogrid[:rows, :columns]
         x, y = 4 * x + corner[0] - FIRE[0], 4 * y + corner[1] - FIRE[1]
         bank = np.exp(-(((x - 45 + 0.35 * y) / (150 - 0.2 * y)) ** 2) - ((y + 70) / 210) ** 2)
         drift = np.array([[1, 0, corner[0] / 4 - 7 * time], [0, 1, 9 * time]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         clouds = cv2.warpAffine(self._clouds, drift, (columns, rows), None, flags, cv2.BORDER_REFLECT)
-        return cv2.resize((bank * (1.5 + 0.55 * clouds)).clip(0, 0.985).astype(np.float32), SIZE)
+        return cv2.resize((bank * (1.5 + 0.55 * clouds)).clip(0, 0.985).astype(np.float32), PAINTED)
 
 
-def _walker(time: float) -> Box:
+def _people(time: float) -> list[Box]:
     """In the world. The walker comes a little nearer along the way."""
     height = 84 + 1.7 * time
-    return Box.around((270 + 86 * time, 368 + 1.3 * time + 1.2 * np.sin(12 * time)), (0.4 * height, height))
+    return [
+        Box.around((270 + 86 * time, 368 + 1.3 * time + 1.2 * np.sin(12 * time)), (0.4 * height, height)),
+        Box.around((790 - 76 * time, 404), (42, 104)),
+        Box.around((1470 - 32 * time, 428), (48, 120)),
+    ]
 
 
 def _camera(time: float) -> np.ndarray:
-    """The view's corner in the world: a hand-steered pan that lags, catches up and shakes."""
+    """The map from the world into the images: a hand-steered pan that lags, catches up, shakes and rolls."""
     x = 20 + 77 * time + 42 * np.sin(0.8 * time) + 2 * np.sin(11 * time)
     y = 32 + 16 * np.sin(0.9 * time) + 2.5 * np.sin(8 * time + 1)
-    return np.clip([x, y], 0, np.subtract(WORLD, SIZE)).round().astype(int)
+    roll = np.radians(12) * np.sin(0.95 * time) * min(time / 2, 1)
+    pan = np.array([[1, 0, -min(x, WORLD[0] - WIDTH)], [0, 1, -y], [0, 0, 1]])
+    return rotation(roll, np.divide(SIZE, 2)) @ pan
 
 
 def _clouds(rng: np.random.Generator, size: tuple[int, int], grain: int) -> np.ndarray:
@@ -173,7 +194,7 @@ def _paint_street(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         for bay, floor in np.ndindex(bays, floors):
             window = left + 14 + 34 * bay, top + 12 + 40 * floor, 19, 24
             lit = rng.random() < 0.4 and floor < floors - 1  # light is added last, so none behind people
-            _block(street, *window, (88, 68, 58, 128 if lit else 72))
+            _block(street, *window, (88, 68, 58, 116 if lit else 72))
             _block(lamps, *window, (70, 165, 215) if lit else (0, 0, 0))
         gap = int(rng.integers(50, 120))
         _stroke(street, [(right + gap / 2, KERB), (right + gap / 2, KERB - 70)], 8, (40, 52, 70, 92))
@@ -189,14 +210,14 @@ def _paint_street(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     for x in range(0, width, 55):
         _stroke(street, [(x, KERB), (x - 30, KERB + 99)], 1, (112, 118, 126, 90))
         _block(street, 2 * x, KERB + 158, 56, 5, (205, 210, 210, 98))
-    _block(street, 120, 306, 330, 104, (128, 146, 168, 166))
-    for column, row in np.ndindex(11, 8):
+    _block(street, 365, 306, 130, 104, (128, 146, 168, 166))
+    for column, row in np.ndindex(4, 8):
         brick = np.add((135, 165, 196, 172), rng.uniform(-1, 1) * np.array([12, 12, 12, 5]))
-        _block(street, 121 + 28.5 * column + 14 * (row % 2), 307 + 13 * row, 25, 9.5, brick)
+        _block(street, 366 + 28.5 * column + 14 * (row % 2), 307 + 13 * row, 25, 9.5, brick)
     glow = np.zeros_like(lamps)
     for x in range(560, width, 370):
         _stroke(street, [(x, KERB + 14), (x, 215), (x + 22, 207)], 4, (52, 50, 50, 78))
-        _stroke(street, [(x + 18, 209), (x + 30, 209)], 7, (215, 230, 235, 190))
+        _stroke(street, [(x + 18, 209), (x + 30, 209)], 7, (215, 230, 235, 110))
         _stroke(lamps, [(x + 18, 209), (x + 30, 209)], 7, (200, 240, 255))
         _stroke(glow, [(x + 24, 212), (x + 24, 212)], 46, (80, 150, 190))
     lit_up = cv2.add(lamps, cv2.blur(cv2.blur(cv2.addWeighted(lamps, 0.4, glow, 1, 0), (35, 35)), (35, 35)))
@@ -205,7 +226,7 @@ def _paint_street(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _paint_person(
-    canvas: np.ndarray, box: Box, time: float, coat: Paint, pack: Paint, facing: int = 1
+    canvas: np.ndarray, box: Box, time: float, coat: Paint, pack: Paint, facing: int, insulation: int
 ) -> None:
     def limb(points: ArrayLike, width: float, paint: Paint) -> None:
         """Points and width are in body heights, from the top of the head."""
@@ -218,9 +239,9 @@ def _paint_person(
         limb([(0, 0.54), (0.02 + 0.09 * side, 0.75), foot], 0.085, (95 * shade, 62 * shade, 48 * shade, 168))
         limb([foot, (foot[0] + 0.04, 0.97)], 0.05, (225, 225, 225, 140))
     limb([(-0.11, 0.27), (-0.12, 0.42)], 0.14, (*pack, 140))
-    limb([(0.01, 0.26), (0, 0.48)], 0.19, (*coat, 172))
+    limb([(0.01, 0.26), (0, 0.48)], 0.19, (*coat, 172 - insulation))
     hand = (0.04 - 0.13 * stride, 0.5)
-    limb([(0.01, 0.25), (-0.07 * stride, 0.39), hand], 0.06, (*np.multiply(coat, 0.7), 182))
+    limb([(0.01, 0.25), (-0.07 * stride, 0.39), hand], 0.06, (*np.multiply(coat, 0.7), 182 - insulation))
     limb([hand, hand], 0.05, (140, 170, 220, 200))
     limb([(0.01, 0.07), (0.01, 0.08)], 0.14, (30, 36, 48, 180))
     limb([(0.035, 0.09), (0.035, 0.11)], 0.1, (140, 170, 220, 208))
