@@ -16,7 +16,6 @@ from rgbt_tracker_ros.evaluation.runner import Job, run_all
 from rgbt_tracker_ros.recordings import LabelledSequence
 
 RUNS = 12  # are aimed at, so each of a few targets is started several times
-MOST_STARTS = 6  # of one target
 RUN_FRAMES = 200  # at most
 LEAST_CHANGE = 0.01  # that is worth a new model
 
@@ -63,7 +62,7 @@ def track_with_both(old: Contender, new: Contender, sequences: Sequence[Labelled
     for sequence in sequences:
         _, labels = sequence.load()
         keys = labels.keys[labels.present]
-        starts = np.linspace(0, len(keys) - 1, min(math.ceil(RUNS / len(sequences)), MOST_STARTS), False)
+        starts = np.linspace(0, len(keys) - 1, math.ceil(RUNS / len(sequences)), False)
         for start in np.unique(starts.astype(int)) if len(keys) > 1 else ():
             name = f"{len(parts)}.{sequence.name}"
             parts.append(replace(sequence, name=name, span=(keys[start], labels.keys[-1])))
