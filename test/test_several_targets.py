@@ -110,6 +110,8 @@ def test_points_and_boxes_are_numbered_in_the_order_given(pair, capsys):
     assert iou(read_boxes(Path("a.csv"))[-2:], [truth(7, FRAMES - 1), truth(3, FRAMES - 1)]).min() > 0.4
     assert command("track", pair, "--point", "122,108,4") == 1
     assert "--point needs two numbers" in capsys.readouterr().err
+    assert command("track", pair, "--point", "122,108", "--tracker", "mil") == 1
+    assert "give it a box" in capsys.readouterr().err
 
 
 def test_every_output_has_every_target(pair):

@@ -12,6 +12,7 @@ import numpy as np
 
 from rgbt_tracker_ros.evaluation.contenders import Contender
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS, score
+from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.runner import Job, run_all
 from rgbt_tracker_ros.recordings import LabelledSequence
 
@@ -76,15 +77,11 @@ def track_with_both(old: Contender, new: Contender, sequences: Sequence[Labelled
         raise ValueError(
             f"nothing held out can be tracked: {next(iter(failures), 'no target has two labels')}"
         )
-    before, after = (
-        np.array(
-            [
-                score(o.matched, o.labels, BENCHMARKS["own"]).success
-                if o.labels and o.matched is not None
-                else 0
-                for o in outcomes
-            ]
-        )
-        for outcomes in runs.values()
-    )
+    before, after = (np.array(list(map(_success, outcomes))) for outcomes in runs.values())
     return Change(f"success of {old.name} in {len(parts)} held-out runs", before, after)
+
+
+def _success(outcome: Outcome) -> float:
+    if outcome.matched is None or outcome.labels is None:
+        return 0.0
+    return score(outcome.matched, outcome.labels, BENCHMARKS["own"]).success

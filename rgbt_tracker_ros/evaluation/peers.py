@@ -83,6 +83,9 @@ class Peer:
         self.results[target] = Result(first, State.TRACKING, 1.0, self._weights)
         return target
 
+    def box_at(self, *click: object) -> Box:
+        raise ValueError(f"{self._name} cannot find the object at a point; give it a box")
+
     def remove(self, target: int) -> None:
         del self._trackers[target], self.results[target]
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, VISIBLE
+from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result
 from rgbt_tracker_ros.evaluation.contenders import Contender
@@ -42,11 +42,7 @@ class SecondTracker:
                 self._start(target, box, camera)
             if box and target in self._ids:
                 own = tracker.results[self._ids[target]]
-                found = (
-                    own.thermal_box or own.box
-                    if (camera, tracker.reference) == (THERMAL, VISIBLE)
-                    else own.box
-                )
+                found = (own.thermal_box if camera == THERMAL else None) or own.box
                 results[target] = replace(own, box=_carried(found, box, first.box))
         return results
 
