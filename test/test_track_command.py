@@ -144,7 +144,7 @@ def test_the_demo_runs_without_ros(tmp_path, capsys):
         )
         == 0
     )
-    assert Image.open(tmp_path / "demo.webp").n_frames == 5
+    assert Image.open(tmp_path / "demo.webp").n_frames == 4
     printed = capsys.readouterr().out
     assert float(re.search(r"mean IoU ([\d.]+)", printed)[1]) > 0.6 and "latency" in printed
     assert len(open_recording(tmp_path / "demo.mp4")) == 20

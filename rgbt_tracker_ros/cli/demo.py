@@ -28,7 +28,7 @@ from rgbt_tracker_ros.registry import TRACKERS, create_tracker
 Played = list[
     tuple[dict[int, Result] | None, float]
 ]  # each frame's results, unless it was dropped, and latency
-PICTURE_STEP, PICTURE_SHRINK = 4, 0.7  # the moving picture has every fourth frame, smaller
+PICTURE_STEP, PICTURE_SHRINK = 5, 0.6  # the moving picture has every fifth frame, smaller
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +66,7 @@ def _write_picture(path: Path, frames: list[np.ndarray]) -> None:
 
     first, *rest = (Image.fromarray(frame[..., ::-1]) for frame in frames)
     with atomic_path(path) as scratch:
-        first.save(scratch, save_all=True, append_images=rest, duration=100, quality=35)
+        first.save(scratch, save_all=True, append_images=rest, duration=125, quality=40, kmax=1)
 
 
 def _play(scene: DemoScene, count: int, tracker: str, wants_ros: bool) -> Played:
@@ -102,7 +102,7 @@ def _print_figures(played: Played, scene: DemoScene) -> None:
     people = [owner for owner in owners.values() if owner is not None]
     print(
         f"found     {len(set(people))} of the 3 people with {len(people)} ids, "
-        f"and {len(owners) - len(people)} other things that move or are warm"
+        f"and gave {len(owners) - len(people)} to other things, such as the fire"
     )
     print(f"identity  {frames[True]} of their {frames.total()} TRACKING boxes are on the right person")
     if walker := next((target for target, owner in owners.items() if owner == 0), None):

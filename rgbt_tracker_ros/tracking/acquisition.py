@@ -18,11 +18,12 @@ from rgbt_tracker_ros.tracking.proposals import Proposal
 from rgbt_tracker_ros.tracking.target import Target
 
 PERSISTENCE, GAP = 0.4, 0.25  # seconds for which a proposal must last, and may be missing
-TRAVEL = 0.3  # of its shorter side, that it must move against the ground unless it is warm
+TRAVEL = 0.4  # of its shorter side, that it must move against the ground unless it is warm
 TRAVEL_TIME = 1.5  # seconds; over more, the errors in the camera's motion would add up to that
 LEAST_SCORE = 0.65  # of a proposal that starts a track
 LEAST_CHANCE = 0.55  # that the click network sees an object there
-AGREEMENT = 0.7  # the IoU of its two answers
+CLICKS, AGREEMENT = 4, 0.8  # the most that it is given, and the IoU of two answers that agree
+LEAST_SHARE = 0.4  # of the proposal's area; a smaller answer is a detail, and not what was proposed
 RETRY = 0.3  # seconds until it is asked again
 EDGE_TIME = 2.0  # seconds for which a thing at the image's edge is given to come in whole
 SEARCH_TIME = 1.0  # seconds that the lost tracks get to claim a proposal
@@ -47,9 +48,8 @@ class _Tentative:
         """Both of two opposite edges have, unlike those of a lamp that comes on or a bush in the wind."""
         near = np.subtract(self.box[:2], self.origin[:2])
         far = near + self.box.size - self.origin.size
-        return bool(
-            ((near * far > 0) & (np.minimum(abs(near), abs(far)) > TRAVEL * min(self.box.size))).any()
-        )
+        least = TRAVEL * max(min(self.box.size), min(self.origin.size))
+        return bool(((near * far > 0) & (np.minimum(abs(near), abs(far)) > least)).any())
 
 
 @dataclass
@@ -81,8 +81,7 @@ class Acquisition:
     def follow(self, frame: Frame, proposals: Sequence[Proposal], targets: Collection[Target]) -> None:
         """Take the next frame's proposals, once the targets have been tracked into it."""
         self._time += frame.elapsed
-        known = [target.track.result.box for target in targets if not target.track.given_up]
-        free = [proposal for proposal in proposals if not _overlaps(proposal.box, known)]
+        free = [each for each in proposals if not _is_known(each.box, targets, moving=True)]
         motion, fade = frame.motion @ frame.change, min(frame.elapsed / TRAVEL_TIME, 1)
         for each in self._tentative:
             each.box, origin = each.box.mapped(motion), each.origin.mapped(motion)
@@ -103,12 +102,11 @@ class Acquisition:
         ripe = [each for each in self._tentative if self._is_ripe(each, frame, searching)]
         if not ripe:
             return None
-        best = max(ripe, key=lambda each: each.box.width * each.box.height)  # a whole thing before its parts
+        best = max(ripe, key=lambda each: _area(each.box))
         best.held_until = self._time + RETRY
         box = _outline(frame, best.box)
-        taken = [target.track.result.box for target in targets if not target.track.given_up]
-        taken += [each.box for each in self._tentative if each.held_until == math.inf]
-        if box is None or _overlaps(box, taken):
+        dismissed = [each.box for each in self._tentative if each.held_until == math.inf]
+        if box is None or _is_known(box, targets, best.has_travelled) or _overlaps(box, dismissed):
             return None
         colours = _colours(frame, box)
         for target in self._suspects(best, searching):
@@ -142,20 +140,37 @@ class Acquisition:
         due = max(tentative.born + wait, tentative.held_until)
         if tentative.seen < self._time or self._time < due or tentative.score < LEAST_SCORE:
             return False
-        return tentative.warm or tentative.has_travelled
+        # A head or a coat waits until the whole body has had its turn.
+        wholes = [
+            each.box
+            for each in self._tentative
+            if not each.held_until and each.score > LEAST_SCORE and _area(each.box) > 2 * _area(tentative.box)
+        ]
+        young = self._time < tentative.born + EDGE_TIME
+        return (tentative.warm or tentative.has_travelled) and not (
+            young and _overlaps(tentative.box, wholes)
+        )
 
 
 def _outline(frame: Frame, rough: Box) -> Box | None:
     """A proposal may be a part, a group or a shadow. The click network outlines the object itself.
 
-    A second click, at the centre of its answer, must bear that out.
+    It is clicked again at the centre of each answer, until two agree.
     """
-    frame = click.around(frame, *rough.centre)
-    first = click.box_at(frame, rough.x + rough.width / 2, rough.y + rough.height / 2, rough, LEAST_CHANCE)
-    second = first and click.box_at(
-        frame, first.x + first.width / 2, first.y + first.height / 2, first, LEAST_CHANCE
-    )
-    return second if first and second and iou(first, second) > AGREEMENT else None
+    frame, box = click.around(frame, *rough.centre), rough
+    for count in range(CLICKS):
+        x, y = box.centre
+        answer = click.box_at(frame, x, y, box, LEAST_CHANCE)
+        if answer is None or _area(answer) < LEAST_SHARE * _area(rough):
+            return None
+        if count and iou(answer, box) > AGREEMENT:
+            return answer
+        box = answer
+    return None
+
+
+def _area(box: Box) -> float:
+    return box.width * box.height
 
 
 def _distance(first: Box, second: Box) -> float:
@@ -165,6 +180,16 @@ def _distance(first: Box, second: Box) -> float:
         (2 * (x - u) + width - across) / (width + across), (2 * (y - v) + height - down) / (height + down)
     )
     return shift + 0.5 * abs(math.log(width * height / (across * down)))
+
+
+def _is_known(box: Box, targets: Collection[Target], moving: bool) -> bool:
+    """Whether the box is on a target. A moving thing is not the far smaller, still one that it passes."""
+    for track in (target.track for target in targets):
+        own, speed = track.result.box, math.hypot(*track.result.own_velocity)
+        passed = moving and 6 * _area(own) < _area(box) and speed < own.width
+        if not (track.given_up or passed) and _overlaps(box, [own]):
+            return True
+    return False
 
 
 def _overlaps(box: Box, others: Sequence[Box]) -> bool:
