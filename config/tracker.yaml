@@ -138,7 +138,7 @@
     ## A weight file; empty for the package's own.
     # weights: ""
 
-    ## On a GPU, run the convolutions in float16.
+    ## Convolve in float16 on a GPU, and for dfnet in bfloat16 on a CPU that has it.
     # half_precision: true
 
     ## On a GPU, replay recorded kernels instead of launching each one.

@@ -176,9 +176,11 @@ def _train_dfnet(arguments: argparse.Namespace, settings: TrainingSettings, part
     domains, held_out = still_domains(arguments.stills, settings.figures, settings.seed)
     descriptions = parts.descriptions + ["one still in twenty"] * bool(held_out)
     with tempfile.TemporaryDirectory() as scratch:
-        domains += sequence_domains(parts.training, Path(scratch, "training"), arguments.calibration)
+        real = list(sequence_domains(parts.training, Path(scratch, "training"), arguments.calibration))
+        count = len(domains) + len(real)
+        domains += real * max(len(domains) // max(len(real), 1), 1)  # or stills would crowd out the video
         held_out += sequence_domains(parts.held_out, Path(scratch, "held_out"), arguments.calibration)
-        _announce(len(domains), len(held_out), descriptions)
+        _announce(count, len(held_out), descriptions)
         trainer = Trainer(settings, domains, held_out, arguments.output)
         old = trainer.held_out_losses()
         trainer.run()

@@ -22,6 +22,9 @@ from rgbt_tracker_ros.dfnet.settings import NetworkSettings
 WARM_UP_RUNS = 3  # cuDNN and cuBLAS choose kernels and take workspace on first use, which no graph may hold
 MAX_GRAPHS = 32  # for each function; further shapes run without a graph
 BATCH_SIZES = (1, 2, 4, 8, 16)  # windows; CUDA graphs need fixed shapes, so a batch is padded to one of these
+HAS_BFLOAT16 = hasattr(torch.cpu, "get_capabilities") and bool(
+    torch.cpu.get_capabilities().get("avx512_bf16")
+)
 
 log = logging.getLogger(__name__)
 # MKL is linked into torch, where threadpoolctl cannot see it. It gives the count that it had. ARM has no MKL.
@@ -133,23 +136,33 @@ class Runtime:
         self._half = self.device.type == "cuda" and settings.half_precision
         self._threads = settings.threads or default_threads
         self._openmp = ThreadpoolController().select(user_api="openmp")
+        self._computing_thread: int | None = None
         self._store: GraphStore | None = None
 
     @contextmanager
     def computing(self) -> Iterator[None]:
         """Limits the calling thread alone; torch.set_num_threads would reach the program's other threads."""
+        if self._computing_thread == threading.get_ident():  # nested; setting the limits is slow
+            yield
+            return
         torch.get_num_threads()  # a thread's first call sets its count, which would undo the limit
-        before = _set_mkl_threads(self._threads)
+        before, self._computing_thread = _set_mkl_threads(self._threads), threading.get_ident()
         try:
             with self._openmp.limit(limits=self._threads), torch.inference_mode(False), torch.no_grad():
                 yield
         finally:
+            self._computing_thread = None
             _set_mkl_threads(before)
 
-    def place(self, network: nn.Module) -> None:
-        """Only the backbone goes to float16: pooling and online learning need the precision."""
+    def place(self, network: nn.Module, bfloat16: bool = False) -> None:
+        """Only the backbone goes to 16 bits: pooling and online learning need the precision.
+
+        `bfloat16` allows that type on a CPU that computes in it.
+        """
         network.to(self.device).requires_grad_(False)
         dtype = torch.float16 if self._half else torch.float32
+        if bfloat16 and HAS_BFLOAT16 and self.device.type == "cpu":
+            dtype = torch.bfloat16
         network.get_submodule("backbone").to(dtype=dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def zeros(self, *shape: int) -> Tensor:

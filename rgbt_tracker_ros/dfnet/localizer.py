@@ -33,16 +33,13 @@ from rgbt_tracker_ros.tracking.localizer import Candidate, Update
 from rgbt_tracker_ros.tracking.manager import TrackManager
 from rgbt_tracker_ros.tracking.verifier import Verifier
 
-# The classifier reads both cameras together, so neither may rest. Deep features take in an occluder so
-# readily that they learn no faster on slow video.
+# Deep features take in an occluder so readily that they learn at half the rate.
 PARAMETERS = FilterParameters(
     label_width=0.1,
     penalty=0.1,
     learning_rate=0.01,
     channels=32,
     prototypes=7,
-    cameras_rest=False,
-    most_pace=1,
 )
 LOGITS, VOTES = (-6, 0, 1, 7), (-0.25, 0, 0, 0.2)  # the head's verdicts, and the evidence that they are
 TEXTURE_GAIN = 4.0  # BIT's edges and colours tell apart objects that the network sees as one kind
@@ -77,7 +74,7 @@ class DfnetLocalizer(BitLocalizer):
             load_weights(self._network, settings.weights)
         # Offline training leaves a head that says yes to any object. A new one learns this object faster.
         self._network.head = untrained
-        self._runtime.place(self._network)
+        self._runtime.place(self._network, bfloat16=settings.half_precision)
         self._classifier = Classifier(self._runtime, self._network, settings.seed)
         self._describe = Graphed(self._runtime, self._describe_on_device)
         self._regions = Graphed(self._runtime, self._regions_on_device)
@@ -90,8 +87,30 @@ class DfnetLocalizer(BitLocalizer):
                 self.describe([{VISIBLE: np.zeros((self.patch_side,) * 2, np.uint8)}] * size)
 
     def describe(self, windows: Sequence[Patches]) -> list[Features]:
+        size, cameras = len(windows), sorted({camera for patches in windows for camera in patches})
+        if self._runtime.uses_graphs:
+            size, cameras = min(each for each in BATCH_SIZES if each >= size), [VISIBLE, THERMAL]
+        rgb = {camera: np.zeros((size, self.patch_side, self.patch_side, 3), np.uint8) for camera in cameras}
+        present = np.zeros((size, 2), bool)
+        for index, patches in enumerate(windows):
+            for camera, patch in patches.items():
+                conversion = cv2.COLOR_GRAY2RGB if patch.ndim == 2 else cv2.COLOR_BGR2RGB
+                rgb[camera][index], present[index, camera] = cv2.cvtColor(patch, conversion), True
         with self._computing():
-            return self._describe_batch(windows)
+            rows = self._describe(rgb.get(VISIBLE), rgb.get(THERMAL), present)
+            rows = rows.clone() if self._runtime.uses_graphs else rows  # the next replay overwrites them
+        described = super().describe(windows)  # while a GPU is still at work
+
+        shape, length = (1, self.cells, self.cells, 2 * CHANNELS), 2 * CHANNELS * self.cells**2
+        for features, row, on_host, seen in zip(
+            described, rows, rows[:, : 12 + length].cpu(), present, strict=False
+        ):
+            maps, outlines = (part.view(shape).permute(0, 3, 1, 2) for part in row[12:].split(length))
+            deep = on_host[12:].numpy().reshape(self.cells, self.cells, 2, CHANNELS).transpose(2, 3, 0, 1)
+            features.maps = {c: _stacked(deep[c], own) for c, own in features.maps.items()}
+            features.layers = layer_weights(on_host[:12].numpy().reshape(2, 3, 2))
+            features.extra = OnDevice(maps, outlines, seen)
+        return described
 
     def start_extra(self, model: TargetModel, patches: Patches, features: Features) -> None:
         target, seen = model.window.in_patch(0, 0), features.extra
@@ -121,9 +140,9 @@ class DfnetLocalizer(BitLocalizer):
 
     def learn(self, candidate: Candidate, update: Update) -> None:
         super().learn(candidate, update)
-        if not update.confirmed:
-            return
         heads, peak = candidate.query.model.extra, candidate.features
+        if not update.confirmed or peak.outline.rested:
+            return
         seen, target = peak.features.extra, peak.sample.box
         with self._computing():
             self._learn_templates(heads, seen, target)
@@ -136,33 +155,6 @@ class DfnetLocalizer(BitLocalizer):
     def _computing(self) -> Iterator[None]:
         with memory_errors(), self._runtime.computing():
             yield
-
-    def _describe_batch(self, windows: Sequence[Patches]) -> list[Features]:
-        size, cameras = len(windows), sorted({camera for patches in windows for camera in patches})
-        if self._runtime.uses_graphs:
-            size, cameras = min(each for each in BATCH_SIZES if each >= size), [VISIBLE, THERMAL]
-        rgb = {camera: np.zeros((size, self.patch_side, self.patch_side, 3), np.uint8) for camera in cameras}
-        present = np.zeros((size, 2), bool)
-        for index, patches in enumerate(windows):
-            for camera, patch in patches.items():
-                conversion = cv2.COLOR_GRAY2RGB if patch.ndim == 2 else cv2.COLOR_BGR2RGB
-                rgb[camera][index], present[index, camera] = cv2.cvtColor(patch, conversion), True
-        rows = self._describe(rgb.get(VISIBLE), rgb.get(THERMAL), present)
-        rows = rows.clone() if self._runtime.uses_graphs else rows  # the next replay overwrites them
-        described = super().describe(windows)  # while a GPU is still at work
-
-        shape, length = (1, self.cells, self.cells, 2 * CHANNELS), 2 * CHANNELS * self.cells**2
-        for features, row, on_host, seen in zip(
-            described, rows, rows[:, : 12 + length].cpu(), present, strict=False
-        ):
-            maps, outlines = (part.view(shape).permute(0, 3, 1, 2) for part in row[12:].split(length))
-            deep = on_host[12:].numpy().reshape(self.cells, self.cells, 2, CHANNELS).transpose(2, 3, 0, 1)
-            features.maps = {
-                c: np.concatenate([deep[c], TEXTURE_GAIN * own]) for c, own in features.maps.items()
-            }
-            features.layers = layer_weights(on_host[:12].numpy().reshape(2, 3, 2))
-            features.extra = OnDevice(maps, outlines, seen)
-        return described
 
     def _learn_templates(self, heads: Heads, seen: OnDevice, target: Box) -> None:
         for camera in np.flatnonzero(seen.present & ~heads.has_template).tolist():
@@ -188,6 +180,12 @@ class DfnetLocalizer(BitLocalizer):
     def _refine_on_device(self, outlines: Tensor, templates: Tensor, box: Tensor, shares: Tensor) -> Tensor:
         logits = self._network.box_head(self._regions_on_device(outlines, box), templates)[:, 0]
         return self._network.box_head.cautious_edges((logits * shares[:, None, None]).sum(0))
+
+
+def _stacked(deep: np.ndarray, texture: np.ndarray) -> np.ndarray:
+    """In C order, which np.concatenate would not give for the network's channels-last maps."""
+    out = np.empty((len(deep) + len(texture), *deep.shape[1:]), np.float32)
+    return np.concatenate([deep, TEXTURE_GAIN * texture], out=out)
 
 
 def create_dfnet(settings: DfnetSettings) -> TrackManager | Ensemble:

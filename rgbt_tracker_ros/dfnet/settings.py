@@ -26,7 +26,9 @@ class ModelSettings:
 @dataclass(frozen=True)
 class NetworkSettings(ModelSettings):
     weights: str = setting("", "A weight file; empty for the package's own.")
-    half_precision: bool = setting(True, "On a GPU, run the convolutions in float16.")
+    half_precision: bool = setting(
+        True, "Convolve in float16 on a GPU, and for dfnet in bfloat16 on a CPU that has it."
+    )
     cuda_graphs: bool = setting(True, "On a GPU, replay recorded kernels instead of launching each one.")
     threads: int = setting(
         0,

@@ -16,7 +16,7 @@ from rgbt_tracker_ros.filters.parameters import FilterParameters
 from rgbt_tracker_ros.filters.scale import Describe, ScaleFilter
 from rgbt_tracker_ros.tracking.localizer import Update
 
-FIT_EVERY, FIT_STEPS = 3, 2  # frames at 30 Hz, and steps of conjugate gradient
+FIT_EVERY, FIT_STEPS = 6, 2  # frames at 30 Hz, and steps of conjugate gradient
 LEAST_PEAK = 0.1
 
 
@@ -71,7 +71,7 @@ class AppearanceModel:
         self.parallax = (0.0, 0.0)  # from the reference box to the target in this camera, in box sizes
         self.last_box: Box | None = None  # the target in this camera's newest picture
         self.pace = 0.0  # frames at 30 Hz since it last learned, which its rates are multiplied by
-        self._updates, self._unfitted = 0, float(FIT_EVERY * camera)
+        self._updates, self._unfitted = 0, FIT_EVERY * camera / 2
 
     def conform(self, patch: np.ndarray) -> np.ndarray:
         """The patch in the channels that this model knows, for a camera with a night mode."""
@@ -92,7 +92,7 @@ class AppearanceModel:
         self._updates += 1
         self.filter.remember(response.spectrum, *sample.shift, update.weight, update.familiar, pace)
         self._unfitted += pace
-        if self._unfitted >= FIT_EVERY * cameras - 0.5:
+        if self._unfitted >= FIT_EVERY - 0.5 or (cameras == 1 and not update.clear):
             self._unfitted = 0.0
             self.filter.fit(FIT_STEPS)
         # Rates start high, because the first frame alone says little about what is usual.
@@ -101,8 +101,9 @@ class AppearanceModel:
         if update.confirmed:
             rate = max(parameters.long_term_rate * pace, 1 / (self._updates + 3))
             rate *= 1 if update.familiar else parameters.unfamiliar_pace
+            rate = parameters.renewal if update.renewed else rate
             self.filter.consolidate(rate)
-            self.colours.learn(response.patch, sample.box, 2 * rate)
+            self.colours.learn(response.patch, sample.box, min(2 * rate, parameters.renewal))
             self.long_term_peak += rate * (_peak(response.long_term, sample) - self.long_term_peak)
 
     def follow_parallax(self, x: float, y: float) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from rgbt_tracker_ros.core import fourier
 from rgbt_tracker_ros.core.compiled import compiled
+from rgbt_tracker_ros.core.matrices import product
 from rgbt_tracker_ros.core.peaks import top_near
 from rgbt_tracker_ros.filters.parameters import FilterParameters
 
@@ -63,8 +64,8 @@ class CorrelationFilter:
     def transform(self, features: np.ndarray) -> np.ndarray:
         """The spectrum of a feature map, which is what the filter responds to and remembers."""
         if self._projection is not None:
-            # A row at a time: BLAS would start threads for a larger product, and they would spin.
-            features = np.ascontiguousarray((self._projection @ features.swapaxes(0, 1)).swapaxes(0, 1))
+            features = product(self._projection, features.reshape(len(features), -1))
+            features = features.reshape(-1, self._side, self._side)
         return fourier.forward(fourier.tapered(features, self._taper), self._window)
 
     def respond(self, spectrum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

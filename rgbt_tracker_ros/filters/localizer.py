@@ -20,7 +20,7 @@ from rgbt_tracker_ros.filters import scale
 from rgbt_tracker_ros.filters.appearance import AppearanceModel, Response, Source, TrainingSample
 from rgbt_tracker_ros.filters.fusion import fuse
 from rgbt_tracker_ros.filters.outliner import Outline, Outliner, OutlineState, Patches
-from rgbt_tracker_ros.filters.parameters import FilterParameters
+from rgbt_tracker_ros.filters.parameters import FilterParameters, Footing
 from rgbt_tracker_ros.filters.regressor import BoxRegressor
 from rgbt_tracker_ros.filters.window import Window
 from rgbt_tracker_ros.tracking.localizer import Candidate, Query, Update
@@ -42,7 +42,7 @@ class Features:
 class TargetModel:
     window: Window
     anchor: int  # the camera that parallax is measured from
-    outline: OutlineState
+    outline: OutlineState = field(default_factory=OutlineState)
     cameras: dict[int, AppearanceModel] = field(default_factory=dict)
     lead: Weights | None = None  # the cameras' last shares, while both have the target in plain sight
     first_likeness: tuple[float, float] = (1.0, 1.0)  # the last candidate's first score and first colour
@@ -94,7 +94,7 @@ class FilterLocalizer(ABC):
 
     def start(self, frame: Frame, box: Box) -> tuple[TargetModel, Weights]:
         anchor = VISIBLE if frame.visible else THERMAL
-        model = TargetModel(Window(box, self.patch_side, self.cells), anchor, OutlineState(anchor))
+        model = TargetModel(Window(box, self.patch_side, self.cells), anchor)
         patches = self.crop(model, frame, box, 0.0, list(frame.seeing(box)))
         (features,) = self.describe([patches])
         self._adopt(model, frame, patches, features)
@@ -131,7 +131,7 @@ class FilterLocalizer(ABC):
                 appearance.last_box = model.box_in(camera, candidate.box)
         if not (update.clear and candidate.score > self.parameters.clear and len(seeing) == 2):
             model.lead = None
-        elif len(peak.responses) == 2 and self.parameters.cameras_rest:
+        elif len(peak.responses) == 2:
             model.lead = candidate.weights
         weight = update.weight * update.confirmed
         self._outliner.learn(model.outline, peak.outline, peak.sample.box, frame.elapsed, weight)
@@ -256,16 +256,20 @@ class FilterLocalizer(ABC):
         usual = {camera: model.cameras[camera].long_term_peak for camera in peak.responses}
         total = sum(value**2 for value in usual.values())
         long_term = np.add.reduce([usual[c] / total * each.long_term for c, each in peak.responses.items()])
-        distractor, distractor_score = _distractor(window, long_term, x, y)
+        patches = {camera: response.patch for camera, response in peak.responses.items()}
+        neighbours = [
+            (box, top + self._colour_score(query, patches, box) if top > parameters.faint else top)
+            for box, top in _neighbours(window, long_term, x, y)
+        ]
 
         steady = not query.long_term and candidate.score > parameters.steady
         found, samples = self._sized(candidate, steady)
         outline = self._outline(candidate, found, steady)
-        found, plain = self._towards(found, outline.box, self._pace(frame)), window.in_patch(0, 0)
+        found, plain = self._towards(found, outline.box, query), window.in_patch(0, 0)
         steps = scale.steps_of(found.width / plain.width, found.height / plain.height)
         long_term_peak = top_near(long_term, x + window.middle, y + window.middle)[2]
         first_score, first_colour = model.first_likeness
-        if outline.estimate or not steady:  # these change slowly too
+        if outline.run or not steady:  # these change slowly too
             known = [(model.cameras[camera], response) for camera, response in peak.responses.items()]
             first_score = max(own.filter.first_score(response.spectrum, x, y) for own, response in known)
             first_colour = max(
@@ -279,19 +283,20 @@ class FilterLocalizer(ABC):
             if model.lead and len(peak.responses) == 1 and frame.visible and frame.thermal
             else candidate.weights,
             outline=reported.mapped(rotation(query.angle, reported.centre)).limited(frame.size),
-            presence=outline.presence,
-            outline_error=outline.error,
+            presence=outline.certainty.presence,
+            outline_error=outline.certainty.error,
+            first_presence=outline.by_first_view.presence,
+            first_outline_error=outline.by_first_view.error,
             first_score=first_score,
             first_colour=first_colour,
             # A classifier also likes others of the target's kind, so only a vote against counts here.
             long_term_score=long_term_peak + candidate.colour + min(candidate.vote, 0.0),
-            distractor=_in_image(query, distractor),
-            distractor_score=distractor_score,
+            neighbours=[(_in_image(query, box), score) for box, score in neighbours],
             features=Peak(
                 peak.features,
                 peak.responses,
                 TrainingSample(found, window.shift_of(found), steps, samples),
-                distractor,
+                neighbours[0][0] if neighbours else found,
                 outline,
             ),
         )
@@ -331,9 +336,13 @@ class FilterLocalizer(ABC):
             if view and shares[camera] > LEAST_SHARE and model.cameras[camera].source == Source.of(view)
         }
         fresh = {camera: patch for camera, patch in patches.items() if not query.frame.is_stale(camera)}
-        outline = self._outliner.measure(model.outline, fresh or patches, found, query.frame.elapsed, steady)
+        footing = Footing.SEARCHING if query.long_term else Footing.STEADY if steady else Footing.UNSTEADY
+        outline = self._outliner.measure(
+            model.outline, fresh or patches, found, query.frame.elapsed, footing, model.anchor
+        )
         hint = model.window.from_image(query.hint, query.box) if query.hint and not query.angle else None
-        for other in filter(None, (self.refine(model, peak.features, found), hint)):
+        refined = None if outline.rested else self.refine(model, peak.features, found)
+        for other in filter(None, (refined, hint)):
             outline = outline._replace(box=Box(*np.mean([outline.box, other], 0).tolist()))
         return outline
 
@@ -341,8 +350,11 @@ class FilterLocalizer(ABC):
         """How many frames at 30 Hz this one stands for. After a long gap, one look is still only one."""
         return min(frame.elapsed * 30, self.parameters.most_pace)
 
-    def _towards(self, rough: Box, refined: Box, pace: float) -> Box:
+    def _towards(self, rough: Box, refined: Box, query: Query) -> Box:
+        pace = self._pace(query.frame)
         centre, both, aspect = (min(rate * pace, 1.0) for rate in self.parameters.refinement)
+        if query.long_term:  # its size was a guess
+            both, aspect = self.parameters.search_refinement
         wider, taller = math.log(refined.width / rough.width), math.log(refined.height / rough.height)
         grow, stretch = both * (wider + taller) / 2, aspect * (wider - taller) / 2
         width, height = rough.width * math.exp(grow + stretch), rough.height * math.exp(grow - stretch)
@@ -396,10 +408,12 @@ def _in_image(query: Query, box: Box) -> Box:
     return Box.around(transformed(box.centre, rotation(query.angle, query.box.centre)), box.size)
 
 
-def _distractor(window: Window, long_term: np.ndarray, x: float, y: float) -> tuple[Box, float]:
+def _neighbours(window: Window, long_term: np.ndarray, x: float, y: float) -> list[tuple[Box, float]]:
+    """The other peaks, as high as they would be in the middle of a window."""
     width, height = window.target_cells
-    for column, row, top in peaks(long_term, 2, width, height).tolist():
+    found = []
+    for column, row, top in peaks(long_term, CANDIDATES + 1, width, height).tolist():
         right, down = column - window.middle, row - window.middle
-        if abs(right - x) > width / 2 or abs(down - y) > height / 2:
-            return window.in_patch(right, down), top
-    return window.in_patch(x, y), 0.0
+        if top and (abs(right - x) > width / 2 or abs(down - y) > height / 2):
+            found.append((window.in_patch(right, down), top / window.fading(right, down)))
+    return found

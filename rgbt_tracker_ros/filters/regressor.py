@@ -14,7 +14,7 @@ from rgbt_tracker_ros.core.arrays import load_arrays
 from rgbt_tracker_ros.core.compiled import compiled
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.matrices import gathered_product, product
-from rgbt_tracker_ros.filters.regressor_network import ARRAYS, CONTEXT, CROP, RegressorNetwork, tone_of
+from rgbt_tracker_ros.filters.regressor_network import ARRAYS, CONTEXT, CROP, MARKS, RegressorNetwork, tone_of
 
 SHIPPED = Path(__file__).with_name("regressor.npz")
 UNIT = np.array([-0.5, -0.5, 0.5, 0.5], np.float32)  # the rough box's own edges
@@ -29,11 +29,20 @@ class OutlineModel:
     filters: np.ndarray  # of the first view, and of the recent ones
 
 
+class Certainty(NamedTuple):
+    presence: float
+    error: float  # the mean over the edges
+
+
 class Estimate(NamedTuple):
     edges: np.ndarray  # left, top, right and bottom, in sides of the rough box from its centre
     errors: np.ndarray  # likely, in the same units
     presence: float  # the log odds that the target is there at all
     features: np.ndarray
+
+    @property
+    def certainty(self) -> Certainty:
+        return Certainty(self.presence, sum(self.errors.tolist()) / 4)
 
 
 class BoxRegressor:
@@ -47,16 +56,22 @@ class BoxRegressor:
         return OutlineModel(normalise, moments, np.tile(self._network.solve(moments), 2))
 
     def estimate(self, model: OutlineModel, patch: np.ndarray, rough: Box) -> Estimate:
-        features = self._encode(model.normalise, patch, rough)
-        outline = self._network.outline(features, model.filters)
-        return Estimate(outline.edges[0], np.exp(outline.log_errors[0]), outline.presence.item(), features)
+        return self._outline(self._encode(model.normalise, patch, rough), model.filters)
+
+    def by_first_view(self, model: OutlineModel, estimate: Estimate) -> Estimate:
+        """The same crop, as if nothing had been learned since the start."""
+        return self._outline(estimate.features, np.tile(model.filters[..., :MARKS], 2))
 
     def learn(self, model: OutlineModel, estimate: Estimate, edges: np.ndarray, rate: float) -> None:
         """The target had these edges in the estimate's crop."""
         model.moments += rate * (
             self._network.moments(estimate.features, edges.astype(np.float32)[None]) - model.moments
         )
-        model.filters[..., model.filters.shape[2] // 2 :] = self._network.solve(model.moments)
+        model.filters[..., MARKS:] = self._network.solve(model.moments)
+
+    def _outline(self, features: np.ndarray, filters: np.ndarray) -> Estimate:
+        outline = self._network.outline(features, filters)
+        return Estimate(outline.edges[0], np.exp(outline.log_errors[0]), outline.presence.item(), features)
 
     def _encode(self, normalise: np.ndarray, patch: np.ndarray, box: Box) -> np.ndarray:
         return self._network.encode(cv2.transform(_crop(patch, box).astype(np.float32), normalise)[None])
@@ -73,13 +88,18 @@ def _convolve(
     maps: np.ndarray, kernel: np.ndarray, bias: np.ndarray, stride: int, dilation: int
 ) -> np.ndarray:
     _, size, _, channels = maps.shape
-    side, wide = size // stride, size + 2 * dilation
+    reach = len(kernel) > channels  # a kernel is 3x3 or 1x1
+    margin = reach * dilation
+    side, wide = size // stride, size + 2 * margin
     lines, padded = maps.reshape(size, -1), np.zeros((wide, wide * channels), np.float32)
     for row in range(size):
-        line, inner = lines[row], padded[row + dilation, dilation * channels :]
+        line, inner = lines[row], padded[row + margin, margin * channels :]
         for i in range(len(line)):
             inner[i] = line[i]
-    cells, taps = _grid(side, stride, wide, channels, 1), _grid(3, dilation, wide, channels, channels)
+    cells, taps = (
+        _grid(side, stride, wide, channels, 1),
+        _grid(1 + 2 * reach, dilation, wide, channels, channels),
+    )
     out = np.empty((side * side, len(bias)), np.float32)
     gathered_product(padded.ravel(), cells, taps, kernel, out)
     biases = np.empty((side, len(bias)), np.float32)  # for a whole row, as short loops do not vectorise

@@ -46,11 +46,12 @@ class Outline(NamedTuple):
 
 class RegressorNetwork:
     def __init__(self, weights: Mapping[str, Array], library: Any, convolve: Kernel, product: Kernel) -> None:
-        """`convolve(maps, kernel, bias, stride, dilation)` is a padded 3x3 convolution and a ReLU."""
+        """`convolve(maps, kernel, bias, stride, dilation)` is a padded convolution and a ReLU."""
         self._weights, self._xp, self._convolve, self._product = weights, library, convolve, product
         x, y = (np.indices((GRID, GRID))[::-1].reshape(2, -1) + 0.5) / GRID * CONTEXT - CONTEXT / 2
         self._places = library.asarray(np.stack([x, y, x, y], 1).astype(np.float32))
         self._layout = library.asarray(np.stack([x, y, abs(x), abs(y)], 1).astype(np.float32))
+        self._ones = library.asarray(np.ones(GRID**2, np.float32))
         self._ridge = library.asarray(RIDGE * np.eye(FEATURES, dtype=np.float32))
 
     def encode(self, crops: Array) -> Array:
@@ -83,7 +84,7 @@ class RegressorNetwork:
         xp, count = self._xp, len(features)
         layout = xp.broadcast_to(self._layout, (count, *self._layout.shape))
         inputs = xp.concatenate([features, 3 * (features @ filters), layout], -1)
-        fine = self._linear("entry", inputs.reshape(count, GRID, GRID, -1)).clip(0)
+        fine = self._conv("entry", inputs.reshape(count, GRID, GRID, -1))
         coarse = self._conv("down", fine, 2)
         coarse = coarse + self._conv("near", coarse)
         coarse = coarse + self._conv("far", coarse, 1, 2)
@@ -94,12 +95,17 @@ class RegressorNetwork:
         # Every cell votes for the place of each edge, and says how much its vote should count.
         shares = xp.exp(8 * xp.tanh(votes[..., :4] / 4))
         edges = (shares * (self._places + 0.1 * votes[..., 4:8])).sum(1) / shares.sum(1)
-        pooled = xp.concatenate([coarse.mean((1, 2)), fine.mean((1, 2))], -1)
-        verdict = self._linear("verdict", self._linear("summary", pooled).clip(0))
+        pooled = xp.concatenate([self._mean(coarse), self._mean(fine)], -1)
+        verdict = self._linear("verdict", self._conv("summary", pooled[:, None, None])[:, 0, 0])
         return Outline(edges, verdict[:, :4] - 2.5, verdict[:, 4], votes[..., 8])
 
     def _conv(self, name: str, maps: Array, stride: int = 1, dilation: int = 1) -> Array:
         return self._convolve(maps, self._weights[name], self._weights[f"{name}.bias"], stride, dilation)
+
+    def _mean(self, maps: Array) -> Array:
+        """Over the cells, as a product: NumPy's mean is slow along an outer axis."""
+        cells = maps.shape[1] ** 2
+        return self._ones[:cells] @ maps.reshape(len(maps), cells, -1) / cells
 
     def _linear(self, name: str, values: Array) -> Array:
         out = self._product(values.reshape(-1, values.shape[-1]), self._weights[name])

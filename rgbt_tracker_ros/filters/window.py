@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from rgbt_tracker_ros.core.geometry import Box
@@ -28,6 +30,11 @@ class Window:
         """Cells from the patch's centre to a box in it."""
         x, y = ((found.centre - self.side / 2) / self.cell).tolist()
         return x, y
+
+    def fading(self, x: float, y: float) -> float:
+        """What the taper leaves of a response x, y cells from the centre, or half if that is more."""
+        across, down = (math.cos(math.pi * shift * self.cell / self.side) for shift in (x, y))
+        return max(across * down, 0.5)
 
     def in_patch(self, x: float, y: float, wider: float = 1.0, taller: float = 1.0) -> Box:
         """The target, shifted by x, y cells and grown."""

@@ -12,7 +12,7 @@ from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.core.geometry import Box, transformed
 
 MOST = 4
-NOTABLE = 0.45  # the score from which something is a look-alike
+NOTABLE = 0.35  # the score from which something is a look-alike
 DETECTED = 0.6  # stands in for the score of one that a detector found
 MEMORY_TIME = 8.0  # seconds in which a look-alike that is not seen fades, while the target is in sight
 MOTION_TIME = 1.0  # seconds for which it is expected to move on

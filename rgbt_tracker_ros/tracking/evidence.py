@@ -17,6 +17,8 @@ class Evidence(NamedTuple):
     vote: float  # a classifier's part in the score
     presence: float  # the box regressor's log odds that it is the target
     outline_error: float  # how unsure the regressor is of its edges
+    first_presence: float  # the same two, from the first view alone, which no drift corrupts
+    first_outline_error: float
     rival_score: float  # the long-term score of the next best object in its window
     # its place
     inside: float  # the share of its box that is in the image
@@ -40,6 +42,8 @@ class Evidence(NamedTuple):
     usual_long_term_score: float
     usual_first_score: float
     usual_presence: float
+    usual_first_presence: float
+    usual_first_outline_error: float
     # a re-detection
     elsewhere: bool = False  # it is not where the track leads
     second_look: bool = False  # it was a candidate on the last frame too

@@ -39,9 +39,10 @@ class Candidate:
     outline_error: float = 0.0  # how unsure it is of the edges
     first_score: float = 0.0  # against the first view alone
     first_colour: float = 0.0
+    first_presence: float = 0.0
+    first_outline_error: float = 0.0
     long_term_score: float = 0.0  # against looks that an occluder has no time to corrupt
-    distractor: Box | None = None  # the other object in the window that is most like the target
-    distractor_score: float = 0.0
+    neighbours: Sequence[tuple[Box, float]] = ()  # the other objects in the window, with long-term scores
 
     @property
     def score(self) -> float:
@@ -55,6 +56,7 @@ class Update(NamedTuple):
     confirmed: bool  # it is known to be the target, so the long-term model may learn too
     familiar: bool  # it also looks as the target usually does
     clear: bool  # it is plain enough for another camera to start learning from
+    renewed: bool = False  # its looks have changed for good, and the long-term model must catch up
 
 
 class Localizer(Protocol):
@@ -67,7 +69,7 @@ class Localizer(Protocol):
         """The candidates in each window; none if no camera shows it."""
 
     def measure(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Each candidate with its size, its long-term score and its distractor."""
+        """Each candidate with its size, its long-term score and its neighbours."""
 
     def learn(self, candidate: Candidate, update: Update) -> None:
         """Teach a measured candidate to the model that found it."""

@@ -42,7 +42,7 @@ class TrackManager:
         self,
         frames: Mapping[Track, Frame],
         ask: Callable[[Track, Frame], Query | None],
-        answer: Callable[[Track, Candidate | None, Sequence[Candidate], bool], None],
+        answer: Callable[[Track, Candidate | None, bool], None],
         failures: Failures,
     ) -> None:
         """Look in one window for each track that asks, and give it the best candidate that no other has."""
@@ -65,9 +65,8 @@ class TrackManager:
         measured = _batched(self.localizer.measure, chosen, failures)
         for track in [track for track in found if track not in failures]:
             with _isolated(track, failures):
-                others = [each for each in found[track] if each is not chosen.get(track)]
                 taken = bool(ranked[track]) and ranked[track][0][1] is not chosen.get(track)
-                answer(track, measured.get(track), others, taken)
+                answer(track, measured.get(track), taken)
 
 
 def _ranked(track: Track, candidates: Sequence[Candidate]) -> list[tuple[float, Candidate]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.core.geometry import IDENTITY, Box, iou, rotation
 from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.tracking.assignment import SAME_OBJECT
-from rgbt_tracker_ros.tracking.distractors import DETECTED, MOST, Distractors
+from rgbt_tracker_ros.tracking.distractors import DETECTED, MOST, NOTABLE, Distractors
 from rgbt_tracker_ros.tracking.evidence import Evidence
 from rgbt_tracker_ros.tracking.localizer import Candidate, Localizer, Query
 from rgbt_tracker_ros.tracking.motion import Motion
@@ -24,10 +23,20 @@ from rgbt_tracker_ros.tracking.verifier import Verdict, Verifier
 
 SURVEY_TIME = 1.2  # seconds between two looks elsewhere while the target is in sight; fewer at first
 SEARCH_TIME = 0.09  # and while something unconfirmed is followed
+APART = 0.1  # the IoU below which two boxes are two objects
 STRAYED = 0.01  # the nearness to the target's path below which a box is no prediction of it
 RISK_TIME = 10.0  # seconds in which a doubtful moment is forgiven
-# Seconds that the running means reach back: of score, long-term score, first score, presence and speed.
-MEANS_TIME = np.array([0.1, 1.0, 1.0, 1.0, 3.0])
+# The running means in the evidence: the seconds that each reaches back, and its first value.
+MEANS = {
+    "recent_score": (0.1, 1.0),
+    "usual_long_term_score": (1.0, 1.0),
+    "usual_first_score": (1.0, 1.0),
+    "usual_presence": (1.0, 4.0),
+    "usual_first_presence": (1.0, 8.0),
+    "usual_first_outline_error": (1.0, 0.04),
+    "usual_speed": (3.0, 0.0),
+}
+_MEANS_TIME, _FIRST_MEANS = np.array(list(MEANS.values())).T
 
 
 class Judgement(NamedTuple):
@@ -52,7 +61,7 @@ class Track:
         self._following, self._hidden_by_track = True, False
         self._age = self._doubt_time = self._risk = self._persistence = self._claimed_at = 0.0
         self._survey_due, self._search_due = 0.1, 0.0
-        self._means = np.array([1.0, 1.0, 1.0, 4.0, 0.0])
+        self._means = _FIRST_MEANS.copy()
         self._candidate: Candidate | None = None  # this frame's best
         self._verdict: Verdict | None = None  # on it
         self.judgements: list[Judgement] = []  # of this frame
@@ -99,7 +108,7 @@ class Track:
             candidate.score, self._motion.nearness(candidate.box), claim, self.confirmed
         )
 
-    def correct(self, candidate: Candidate | None, others: Sequence[Candidate], taken: bool) -> None:
+    def correct(self, candidate: Candidate | None, taken: bool) -> None:
         """Act on the best candidate near the prediction. `taken`: another track has the best of all."""
         verdict = self._judge(candidate) if candidate else None
         self._candidate, self._verdict, self._hidden_by_track = candidate, verdict, taken
@@ -112,17 +121,21 @@ class Track:
         else:
             self._following = False
             self._localizer.lose_sight(self._model)
-            others = [*others, candidate] if candidate else others
             if candidate and verdict and self._doubt_time < self._settings.coast_time:
-                self._motion.lean(candidate.box, verdict.match)
-        if candidate:
+                self._motion.lean(candidate.box, verdict.match * self._motion.nearness(candidate.box))
+        if candidate and verdict:
             candidate.features = None  # it has been learned from, and with DFNet's they take megabytes
-        apart = [(c.box, c.score) for c in others if not self.claim or iou(c.box, self.claim.box) < 0.1]
-        if candidate and self.confirmed:  # whatever else a detector finds meanwhile is known to be another
-            detected = [box for box in candidate.query.frame.detections if iou(box, candidate.box) < 0.1]
-            detected.sort(key=lambda box: math.dist(box.centre, candidate.box.centre))
-            apart += [(box, DETECTED) for box in detected[:MOST]]
-        self._distractors.correct(apart, may_start=bool(verdict and verdict.update.clear))
+            self._distractors.correct(self._others(candidate), may_start=verdict.update.clear)
+
+    def _others(self, candidate: Candidate) -> list[tuple[Box, float]]:
+        """What its window holds besides the target, and what else a detector finds while that is known."""
+        others = list(candidate.neighbours)
+        if not self._following:
+            return [*others, (candidate.box, candidate.long_term_score)]
+        detected = candidate.query.frame.detections if self.confirmed else ()
+        nearest = sorted(detected, key=lambda box: math.dist(box.centre, candidate.box.centre))[: MOST + 1]
+        others += [(box, DETECTED) for box in nearest]
+        return [(box, score) for box, score in others if score >= NOTABLE and iou(box, candidate.box) < APART]
 
     def look_elsewhere(self, frame: Frame) -> Query | None:
         """One more window: in doubt, to find the target; now and then otherwise, to meet its look-alikes."""
@@ -136,7 +149,10 @@ class Track:
                 place = self._redetector.propose(frame, here.box, elsewhere=True)
         elif (here or self._hidden_by_track) and not (self._following and self._age < self._search_due):
             self._search_due = self._age + SEARCH_TIME
-            rival = here.distractor if here and here.distractor_score > here.long_term_score else None
+            better = (
+                (box for box, score in here.neighbours if score > here.long_term_score) if here else iter(())
+            )
+            rival = next(better, None)
             expected = self._path.box if self._path else self._motion.box
             if (
                 not rival
@@ -147,13 +163,13 @@ class Track:
             place = self._redetector.next_place(frame, expected, rival)
         return Query(frame, self._model, place, self._motion.angle, long_term=True) if place else None
 
-    def reconsider(self, there: Candidate | None, others: Sequence[Candidate], taken: bool) -> None:
+    def reconsider(self, there: Candidate | None, taken: bool) -> None:
         """Act on the best candidate in that other window."""
         here = self._candidate
         if there is None:
             return
         if here and self.confirmed:
-            if iou(there.box, here.box) < 0.1:
+            if iou(there.box, here.box) < APART:
                 self._distractors.correct([(there.box, there.long_term_score)], may_start=True)
             return
         verdict = self._judge(there)
@@ -218,9 +234,7 @@ class Track:
 
     def _judge(self, candidate: Candidate) -> Verdict:
         box, path, elsewhere = candidate.box, self._path or self._motion, candidate.query.long_term
-        recent_score, usual_long_term_score, usual_first_score, usual_presence, usual_speed = (
-            self._means.tolist()
-        )
+        means = dict(zip(MEANS, self._means.tolist(), strict=True))
         evidence = Evidence(
             score=candidate.score,
             long_term_score=candidate.long_term_score,
@@ -230,7 +244,9 @@ class Track:
             vote=candidate.vote,
             presence=candidate.presence,
             outline_error=candidate.outline_error,
-            rival_score=candidate.distractor_score,
+            first_presence=candidate.first_presence,
+            first_outline_error=candidate.first_outline_error,
+            rival_score=max((score for _, score in candidate.neighbours), default=0.0),
             inside=box.share_inside(candidate.query.frame.size),
             nearness=self._motion.nearness(box),
             path_nearness=path.nearness(box),
@@ -244,15 +260,11 @@ class Track:
             distractor_score=self._distractors.score,
             prediction_error=self._motion.error,
             speed=math.log1p(self._motion.speed),
-            usual_speed=usual_speed,
             risk=math.log1p(self._risk),
-            recent_score=recent_score,
-            usual_long_term_score=usual_long_term_score,
-            usual_first_score=usual_first_score,
-            usual_presence=usual_presence,
             elsewhere=elsewhere,
             second_look=elsewhere and self._redetector.looking_again,
             score_to_beat=self.claim.long_term_score if elsewhere and self.claim else 0.0,
+            **means,
         )
         verdict = self._verifier.judge(evidence, self._verdict.match if self._verdict else 0.0)
         self.judgements.append(Judgement(candidate.outline or box, evidence, verdict))
@@ -262,8 +274,9 @@ class Track:
         self._motion.correct(candidate.box, verdict.update.weight)
         self._localizer.learn(candidate, verdict.update)
         values = candidate.score, candidate.long_term_score, candidate.first_score, candidate.presence
-        rates = -np.expm1(-candidate.query.frame.elapsed / MEANS_TIME)
-        self._means += rates * ((*values, math.log1p(self._motion.speed)) - self._means)
+        first = candidate.first_presence, candidate.first_outline_error
+        rates = -np.expm1(-candidate.query.frame.elapsed / _MEANS_TIME)
+        self._means += rates * ((*values, *first, math.log1p(self._motion.speed)) - self._means)
         elapsed = candidate.query.frame.elapsed
         self._risk = self._risk * math.exp(-elapsed / RISK_TIME) + verdict.update.confirmed * (
             1 - verdict.match

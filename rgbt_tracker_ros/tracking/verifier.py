@@ -23,6 +23,7 @@ from rgbt_tracker_ros.tracking.localizer import Update
 INPUTS = len(Evidence._fields)
 SITUATIONS = 3  # each has weights of its own: the track is confirmed, it is in doubt, or it looks elsewhere
 SHAPES = {"low": (INPUTS,), "high": (INPUTS,), "weights": (SITUATIONS, INPUTS + 1, 2)}
+A_SECOND = math.log1p(10)  # of doubt or persistence
 _CONFIRMED, _ELSEWHERE = (Evidence._fields.index(name) for name in ("confirmed", "elsewhere"))
 
 Model = dict[str, np.ndarray]  # of those shapes
@@ -42,6 +43,7 @@ class Thresholds:
     """What is done at which probability or score. An ablation is a copy with one of them replaced."""
 
     claim: float = 0.4  # of the confidence, to say TRACKING
+    sure: float = 0.85  # of the confidence, for whatever else is seen to be known as another object
     # of the match
     keep: float = (
         0.8  # to follow on from a confirmed frame. Coasting costs little, and learning an occluder much
@@ -49,7 +51,7 @@ class Thresholds:
     follow: float = 0.25  # to follow in doubt
     confirm: float = 0.3
     adopt: float = 0.05  # to follow a re-detection, still in doubt
-    look_again: float = 0.015
+    look_again: float = 0.03
     # of the score
     least: float = 0.3  # to stay confirmed
     plunge: float = 0.5  # the share of its recent score that a target keeps, unless it has vanished
@@ -66,6 +68,8 @@ class Thresholds:
     familiar: float = 0.65  # from which the long-term filter learns at its full rate
     # the rest
     far_prior: float = 0.6  # the odds of a candidate far from the prediction, or of a track in doubt
+    near: float = 0.2  # the nearness to the target's path below which reaching a candidate is a jump
+    moving: float = 0.5  # the speed from which something is no part of the scenery
     min_inside: float = 0.3  # of the box
     path_time: float = 4.0  # seconds in which the path fades
 
@@ -93,17 +97,25 @@ class Verifier:
         match, confidence = probabilities(self.model, np.array([evidence], float))[0].tolist()
         if e.inside < limits.min_inside:
             match = 0.0
-        confirmed = match >= limits.confirm and self._clears_the_scores(e)
-        if not (confirmed or e.confirmed) and e.claim and e.long_term_score < e.claim + limits.margin:
-            match = min(match, 0.5) * e.path_nearness  # nothing tells it from the look-alike
-        follow = confirmed or self._is_worth_following(e, match, rival_match)
+        # What has moved against the ground for a second, under an unbroken track, is no occluder.
+        renewed = e.persistence >= A_SECOND and e.speed >= limits.moving
+        renewed = renewed and e.score >= limits.hold and not e.claim
+        confirmed = match >= limits.confirm and (renewed or self._clears_the_scores(e))
+        look_alike = e.claim > 0 and e.long_term_score < e.claim + limits.margin  # nothing tells them apart
+        # When a target is hidden, the best that is left is a neighbour.
+        refused = e.path_nearness < limits.near and (look_alike or (e.confirmed and e.score < limits.hold))
+        confirmed = confirmed and not refused
+        if look_alike and (refused or not (confirmed or e.confirmed)):
+            match = min(match, 0.5) * e.path_nearness
+        follow = confirmed or (not refused and self._is_worth_following(e, match, rival_match))
         look_again = match >= limits.look_again or e.long_term_score >= limits.on_path
         if not confirmed:
             match = min(match, limits.claim)
             confidence = min(confidence, match)
         familiar = confirmed and e.long_term_score >= limits.familiar * e.maturity
         weight = min(max(e.score, 0.0) / limits.clear, 1.0) ** 2
-        update = Update(weight, confirmed, familiar, confirmed and e.long_term_score >= limits.familiar)
+        clear = confirmed and e.long_term_score >= limits.familiar and confidence >= limits.sure
+        update = Update(weight, confirmed, familiar, clear, confirmed and renewed)
         return Verdict(
             match, confidence, follow, look_again, confirmed and confidence >= limits.claim, update
         )
@@ -112,9 +124,11 @@ class Verifier:
         limits = self.thresholds
         if e.elsewhere:
             likely = match >= max(limits.adopt, 2 * rival_match) and e.score >= limits.hold
-            return e.second_look and (likely or match >= limits.keep)
+            hasty = e.distractor_score > 0 and e.path_nearness < limits.near and e.doubt < A_SECOND
+            return e.second_look and not hasty and (likely or (match >= limits.keep and not e.following))
         held = e.following and match > 0 and e.score >= limits.hold
-        return held or match >= (limits.keep if e.confirmed else limits.follow)
+        hasty = not e.following and e.path_nearness < limits.near and e.doubt < A_SECOND
+        return held or match >= (limits.keep if e.confirmed or hasty else limits.follow)
 
     def _clears_the_scores(self, e: Evidence) -> bool:
         limits = self.thresholds
@@ -136,7 +150,8 @@ class Verifier:
         """The long-term score that confirms the target again."""
         limits, seconds = self.thresholds, math.expm1(e.doubt) / 10
         elsewhere = max(
-            limits.elsewhere + limits.leap * math.exp(-seconds), e.distractor_score + limits.margin
+            limits.elsewhere + (limits.leap + e.distractor_score) * math.exp(-seconds),
+            e.distractor_score + limits.margin,
         )
         on_path = 0.0 if e.claim else e.path_nearness * math.exp(-seconds / limits.path_time)
         return elsewhere + on_path * (limits.on_path - elsewhere)

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from rgbt_tracker_ros.dfnet.device import HAS_BFLOAT16
 from rgbt_tracker_ros.tracking import click_network as network
 from rgbt_tracker_ros.tracking.click_network import ANGLES, DIRECTIONS, MIRRORED, RADII, RINGS, SHAPES
 from rgbt_tracker_ros.training.clicks import Click
-from rgbt_tracker_ros.training.descent import HAS_BFLOAT16, Descent, convolve, random_weights
+from rgbt_tracker_ros.training.descent import Descent, convolve, random_weights
 
 BATCH = 64
 ZOOM = 6  # the most rings by which a click is shifted

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Mapping
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-
-HAS_BFLOAT16 = hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get(
-    "avx512_bf16", False
-)
 
 
 class Descent:
@@ -53,11 +50,8 @@ def random_weights(shapes: Mapping[str, tuple[int, int]], rng: np.random.Generat
 
 
 def convolve(maps: Tensor, kernel: Tensor, bias: Tensor, stride: int, dilation: int) -> Tensor:
-    kernel = (
-        kernel.view(3, 3, -1, len(bias)).permute(3, 2, 0, 1).contiguous(memory_format=torch.channels_last)
-    )
-    return (
-        F.conv2d(maps.permute(0, 3, 1, 2), kernel, bias, stride, dilation, dilation)
-        .relu()
-        .permute(0, 2, 3, 1)
-    )
+    side = math.isqrt(len(kernel) // maps.shape[3])
+    kernel = kernel.view(side, side, -1, len(bias)).permute(3, 2, 0, 1)
+    kernel = kernel.contiguous(memory_format=torch.channels_last)
+    out = F.conv2d(maps.permute(0, 3, 1, 2), kernel, bias, stride, side // 2 * dilation, dilation)
+    return out.relu().permute(0, 2, 3, 1)

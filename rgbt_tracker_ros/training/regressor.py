@@ -13,9 +13,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from rgbt_tracker_ros.cameras.images import warped
+from rgbt_tracker_ros.dfnet.device import HAS_BFLOAT16
 from rgbt_tracker_ros.filters.regressor import UNIT
 from rgbt_tracker_ros.filters.regressor_network import CONTEXT, CROP, GRID, SHAPES, RegressorNetwork, tone_of
-from rgbt_tracker_ros.training.descent import HAS_BFLOAT16, Descent, convolve, random_weights
+from rgbt_tracker_ros.training.descent import Descent, convolve, random_weights
 from rgbt_tracker_ros.training.outlines import SIDE, TARGET, Canvases
 
 EPISODES = 20  # in a step. Each has a first crop, then recent ones, then queries

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import deque
+
 import cv2
 import numpy as np
 
@@ -9,6 +11,7 @@ from rgbt_tracker_ros.cameras.images import warped
 from rgbt_tracker_ros.core.geometry import Box
 
 KINDS = ("nothing", "covered", "covered", "fades", "one camera", "blur", "blackout", "blackout")
+STILL = 0.25  # the share of runs in which nothing moves, and what happens is slow enough to be learned
 
 Image = np.ndarray | None
 
@@ -26,6 +29,19 @@ class Spoiler:
         angle = rng.uniform(0, 2 * np.pi)
         self._away = np.array([np.cos(angle), np.sin(angle)]) * rng.uniform(1.8, 3)  # in target sizes
         self._camera, self._began = rng.integers(2), -np.inf
+        self._still, self._stills = rng.random() < STILL, deque[tuple[Image, Image, Box | None]]()
+        if self._still:
+            self._kind = rng.choice(("nothing", "covered", "fades"))
+            self._onset, self._length, self._ramp = self._onset / 3, 3.0, rng.uniform(1, 4)
+
+    def hold(self, visible: Image, thermal: Image, box: Box | None) -> tuple[Image, Image, Box | None]:
+        """The frame as it is; or in a still run the first one, with a sensor's noise."""
+        if not self._still:
+            return visible, thermal, box
+        if not self._stills:
+            self._stills.extend((self._noisy(visible), self._noisy(thermal), box) for _ in range(3))
+        self._stills.rotate()
+        return self._stills[0]
 
     def spoil(
         self, visible: Image, thermal: Image, box: Box | None, stamp: float
@@ -45,6 +61,11 @@ class Spoiler:
             if image is not None:
                 images[camera] = self._paint(image, box, hidden)
         return images[0], images[1], 1.0 if self._kind == "blur" else 1 - hidden
+
+    def _noisy(self, image: Image) -> Image:
+        if image is None:
+            return None
+        return cv2.add(image, self._rng.integers(5, size=image.shape).astype(image.dtype))
 
     def _paint(self, image: np.ndarray, box: Box, hidden: float) -> np.ndarray:
         spoilt, around, away = image.copy(), Box.around(box.centre, 1.3 * box.size + 4), self._away * box.size

@@ -23,7 +23,7 @@ from rgbt_tracker_ros.training.spoiling import Spoiler
 RUN_FRAMES = 220  # at most, after any frames that are skipped
 OFF, ON = 0.05, 0.3  # the IoUs at which a candidate is plainly off the target, and plainly on it
 SPARSE_GAP = 40  # frames between two key frames that a label is interpolated over
-DECAY = 3e-3  # and 16 times that for the confidence: a long run astray is one example, not hundreds
+DECAY = 3e-3  # and 5 times that for the confidence: a long run astray is one example, not hundreds
 AHEAD = 6  # frames
 PRIOR_RUNS = 1.0  # the decay towards an earlier model, times the number of runs
 
@@ -49,9 +49,15 @@ MATCH_SIGNS = {
         -1,
     ),
     **dict.fromkeys(["recent_score", "usual_long_term_score", "usual_first_score", "usual_presence"], -1),
+    **{
+        "first_presence": 1,
+        "first_outline_error": -1,
+        "usual_first_presence": -1,
+        "usual_first_outline_error": 1,
+    },
 }
 CONFIDENCE_SIGNS = MATCH_SIGNS | {"usual_first_score": 1, "usual_presence": 1, "speed": 1, "usual_speed": -1}
-CONFIDENCE_SIGNS |= {"risk": -1, "maturity": -1}
+CONFIDENCE_SIGNS |= {"risk": -1, "maturity": -1, "usual_first_presence": 1, "usual_first_outline_error": -1}
 
 
 class Examples(NamedTuple):
@@ -89,6 +95,7 @@ class Run:
         visible, thermal = images.visible, None if images.thermal is None else grey(images.thermal)
         seen = 1.0
         if self._spoiler:
+            visible, thermal, box = self._spoiler.hold(visible, thermal, box)
             visible, thermal, seen = self._spoiler.spoil(visible, thermal, box, images.stamp)
         if self._frames == 1:
             try:
@@ -169,7 +176,7 @@ def fit(examples: Sequence[Examples], prior: Model | None = None) -> Model:
         outputs = (MATCH_SIGNS, sound > 0, truth if situation else staying), (CONFIDENCE_SIGNS, True, truth)
         for output, (signs, rows, wanted) in enumerate(outputs):
             if (rows := rows & (situations == situation)).any():
-                weights, own_decay = model["weights"][situation, :, output], decay * (1 + 15 * output)
+                weights, own_decay = model["weights"][situation, :, output], decay * (1 + 4 * output)
                 ways = [signs.get(name, 0) for name in Evidence._fields]
                 weights[:] = logistic(inputs[rows], wanted[rows], shares[rows], weights, own_decay, ways)
     return model
