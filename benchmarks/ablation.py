@@ -28,7 +28,7 @@ from rgbt_tracker_ros.tracking.verifier import Thresholds, Verifier
 
 WITHOUT = {  # the localizer's parameters, and the verifier's thresholds
     "nothing": ({}, {}),
-    "box regressor's edges": ({"outline_error": 1e-6}, {}),
+    "box regressor's edges": ({"outline_errors": (1e-6,) * 3}, {}),
     "scale filter": ({"scale_gains": (0, 0)}, {}),
     "memory of views": ({"prototypes": 2}, {}),
     "parallax": ({"parallax": (0, 0, 0)}, {}),
