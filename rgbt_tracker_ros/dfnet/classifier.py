@@ -19,7 +19,7 @@ POSITIVES = Sampler(False, 0.13, 1.25, 1.15, overlap=(0.55, 1))
 NEGATIVES = Sampler(False, 1.7, 1.2, overlap=(0, 0.2))
 SAMPLES = 2, 12, 2  # positives, negatives and samples of the distractor, kept from each frame
 FIRST_DRAWS = 8  # of such samples, from the first frame and again from its mirror image
-LONG_TERM, MIDDLE_TERM, SHORT_TERM = 100, 40, 15  # frames of positives, distractors and negatives
+LONG_TERM, MIDDLE_TERM, SHORT_TERM = 100, 40, 15  # steps of positives, distractors and negatives
 BATCH = 16, 96, 32  # positives, negatives and distractors
 HARDEST = 32  # of those negatives and distractors
 APART = 0.15  # the most that a distractor may overlap the target
@@ -78,7 +78,7 @@ class Classifier:
         return self._score(maps, padded).cpu().numpy()[: len(boxes)]
 
     def learn(self, model: ClassifierModel, maps: Tensor, target: Box, distractor: Box, both: bool) -> None:
-        """One small step on every frame, in place of the paper's fifteen on every tenth."""
+        """One small step at a time, in place of the paper's fifteen on every tenth frame."""
         self._remember(model, maps, target, distractor, model.positives, model.negatives)
         _copy(self._learner.state, model.state)
         self._train(model, RATES, both)
