@@ -9,10 +9,11 @@ from scenes import Scene, walk
 
 from rgbt_tracker_ros import Box, State, create_tracker
 from rgbt_tracker_ros.cli.main import main
+from rgbt_tracker_ros.core.convolution import convolve
 from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.recordings import find_sequences
 from rgbt_tracker_ros.recordings.video_writer import write_video
-from rgbt_tracker_ros.tracking import click, click_network
+from rgbt_tracker_ros.tracking import click_network
 
 SCENE, WIDE = Scene(), Scene((900, 600), seed=1)
 LOOKS = [SCENE.new_looks() for _ in range(2)]
@@ -118,9 +119,7 @@ def test_training_lowers_the_loss_and_torch_agrees_with_numpy():
     inputs = click_network.inputs_of(examples[0].rings[None])
     tensors = {name: torch.from_numpy(array) for name, array in weights[-1].items()}
     expected = click_network.guess(tensors, torch.from_numpy(inputs), torch, descent.convolve)
-    assert np.allclose(
-        click_network.guess(weights[-1], inputs, np, click._convolve).odds, expected.odds, 0, 1e-3
-    )
+    assert np.allclose(click_network.guess(weights[-1], inputs, np, convolve).odds, expected.odds, 0, 1e-3)
 
 
 def watch(tracker, numbers, boxes_at, looks):

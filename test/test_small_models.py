@@ -12,6 +12,7 @@ from scenes import Scene, walk
 
 from rgbt_tracker_ros import Box, State, create_tracker
 from rgbt_tracker_ros.cli.main import main
+from rgbt_tracker_ros.core import convolution
 from rgbt_tracker_ros.core.arrays import load_arrays
 from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.core.matrices import product
@@ -61,7 +62,7 @@ def test_numpy_runs_the_network_that_torch_trains():
 
     weights = load_arrays(regressor.SHIPPED, ARRAYS)
     crop, outlines = np.random.default_rng(0).normal(size=(1, 64, 64, 3)).astype(np.float32), []
-    for library, *kernels in ((np, regressor._convolve, product), (torch, convolve, torch.matmul)):
+    for library, *kernels in ((np, convolution.convolve, product), (torch, convolve, torch.matmul)):
         network = RegressorNetwork({k: library.asarray(w) for k, w in weights.items()}, library, *kernels)
         features = network.encode(library.asarray(crop))
         filters = network.solve(network.moments(features, library.asarray(regressor.UNIT[None])))

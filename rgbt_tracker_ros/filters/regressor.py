@@ -11,9 +11,9 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.images import warped
 from rgbt_tracker_ros.core.arrays import load_arrays
-from rgbt_tracker_ros.core.compiled import compiled
+from rgbt_tracker_ros.core.convolution import convolve
 from rgbt_tracker_ros.core.geometry import Box
-from rgbt_tracker_ros.core.matrices import gathered_product, product
+from rgbt_tracker_ros.core.matrices import product
 from rgbt_tracker_ros.filters.regressor_network import ARRAYS, CONTEXT, CROP, MARKS, RegressorNetwork, tone_of
 
 SHIPPED = Path(__file__).with_name("regressor.npz")
@@ -47,7 +47,7 @@ class Estimate(NamedTuple):
 
 class BoxRegressor:
     def __init__(self, path: str = "") -> None:
-        self._network = RegressorNetwork(load_arrays(Path(path or SHIPPED), ARRAYS), np, _convolve, product)
+        self._network = RegressorNetwork(load_arrays(Path(path or SHIPPED), ARRAYS), np, convolve, product)
 
     def start(self, patch: np.ndarray, box: Box) -> OutlineModel:
         mean, gain = tone_of(_crop(patch, box))
@@ -81,40 +81,3 @@ def _crop(patch: np.ndarray, box: Box) -> np.ndarray:
     x, y, width, height = Box.around(box.centre, CONTEXT * box.size)
     crop = warped(patch, np.array([[width / CROP, 0, x], [0, height / CROP, y]]), (CROP, CROP))
     return crop if crop.ndim == 3 else cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR)
-
-
-@compiled
-def _convolve(
-    maps: np.ndarray, kernel: np.ndarray, bias: np.ndarray, stride: int, dilation: int
-) -> np.ndarray:
-    _, size, _, channels = maps.shape
-    reach = len(kernel) > channels  # a kernel is 3x3 or 1x1
-    margin = reach * dilation
-    side, wide = size // stride, size + 2 * margin
-    lines, padded = maps.reshape(size, -1), np.zeros((wide, wide * channels), np.float32)
-    for row in range(size):
-        line, inner = lines[row], padded[row + margin, margin * channels :]
-        for i in range(len(line)):
-            inner[i] = line[i]
-    cells, taps = (
-        _grid(side, stride, wide, channels, 1),
-        _grid(1 + 2 * reach, dilation, wide, channels, channels),
-    )
-    out = np.empty((side * side, len(bias)), np.float32)
-    gathered_product(padded.ravel(), cells, taps, kernel, out)
-    biases = np.empty((side, len(bias)), np.float32)  # for a whole row, as short loops do not vectorise
-    biases[:] = bias
-    added = biases.ravel()
-    for line in out.reshape(side, -1):
-        for i in range(len(line)):
-            line[i] = max(line[i] + added[i], np.float32(0))
-    return out.reshape(1, side, side, -1)
-
-
-@compiled
-def _grid(side: int, step: int, wide: int, channels: int, taken: int) -> np.ndarray:
-    """Where the first `taken` channels of a square grid of pixels lie in a flat image."""
-    places = np.empty((side, side, taken), np.intp)
-    for row, column, channel in np.ndindex(places.shape):
-        places[row, column, channel] = step * (row * wide + column) * channels + channel
-    return places.ravel()

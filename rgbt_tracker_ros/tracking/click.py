@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from rgbt_tracker_ros.cameras.images import VISIBLE
 from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.cameras.viewpoint import Viewpoint
 from rgbt_tracker_ros.core.arrays import load_arrays
+from rgbt_tracker_ros.core.convolution import convolve
 from rgbt_tracker_ros.core.geometry import Box, iou
 from rgbt_tracker_ros.tracking.click_network import ARRAYS, MIRRORED, guess, inputs_of, pyramid_of, rings_of
 
@@ -60,7 +60,7 @@ def likeliest(
     weights: Mapping[str, np.ndarray], rings: np.ndarray, hint: np.ndarray | None = None
 ) -> tuple[np.ndarray, float]:
     """From every camera's rings: the reach with the best expected IoU, and the chance of an object."""
-    odds, reaches, _ = guess(weights, inputs_of(np.vstack([rings, rings[:, :, MIRRORED]])), np, _convolve)
+    odds, reaches, _ = guess(weights, inputs_of(np.vstack([rings, rings[:, :, MIRRORED]])), np, convolve)
     reaches[len(rings) :] = reaches[len(rings) :, :, [2, 1, 0, 3]]
     chances = np.exp(odds - np.logaddexp.reduce(odds, 1, keepdims=True, initial=0.0))
     reaches = reaches.reshape(-1, 4)
@@ -70,12 +70,3 @@ def likeliest(
     votes = iou(boxes[:, None], boxes) * chances.ravel()
     best = votes[votes.sum(1).argmax()] ** 2 + 1e-20
     return np.exp(best @ reaches / best.sum()), float(chances.sum(1).reshape(2, -1).mean(0).max())
-
-
-def _convolve(
-    maps: np.ndarray, kernel: np.ndarray, bias: np.ndarray, stride: int, dilation: int
-) -> np.ndarray:
-    padded = np.pad(maps, [(0, 0), (dilation, dilation), (dilation, dilation), (0, 0)])
-    windows = sliding_window_view(padded, (2 * dilation + 1,) * 2, (1, 2))
-    taps = np.moveaxis(windows[:, ::stride, ::stride, :, ::dilation, ::dilation], 3, -1)
-    return (taps.reshape(*taps.shape[:3], -1) @ kernel + bias).clip(0)
