@@ -111,6 +111,12 @@ def test_a_mask_on_something_else_is_overruled_and_brought_back():
     assert stage.show(walk(0), other, frames=25).mask[230, 320]
 
 
+def test_a_click_is_the_prompt_and_its_mask_corrects_the_first_guess(monkeypatch):
+    stage, guess = Stage(walk(0)), Box(296, 210, 48, 40)
+    monkeypatch.setattr("rgbt_tracker_ros.tracking.click.box_at", lambda *_: guess)
+    assert iou(stage.tracker.box_at(320, 230), walk(0)) > iou(guess, walk(0)) + 0.1
+
+
 def test_a_failing_segmenter_loses_the_frame_and_not_the_track(monkeypatch):
     stage = Stage(walk(0))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):

@@ -14,6 +14,7 @@ from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.core.geometry import Box, iou
 from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.core.silhouette import Silhouette
+from rgbt_tracker_ros.tracking import mask_click
 from rgbt_tracker_ros.tracking.arbiter import AGREE, CLAIM, Arbiter, mixed
 from rgbt_tracker_ros.tracking.assignment import assign
 from rgbt_tracker_ros.tracking.manager import TrackManager
@@ -132,6 +133,9 @@ class Ensemble:
 
     def start(self, frame: Frame, box: Box) -> PairedTrack:
         return PairedTrack(frame, self._manager.start(frame, box), MaskTrack(frame, box, self._segmenter))
+
+    def box_at(self, frame: Frame, x: float, y: float) -> Box | None:
+        return mask_click.box_at(self._segmenter, frame, x, y)
 
     def step(self, frames: Mapping[PairedTrack, Frame]) -> dict[PairedTrack, Exception]:
         try:
