@@ -2,9 +2,9 @@
 
     python benchmarks/arbiter.py DATA MODELS [dfnet:regressor=MODELS/regressor{fold}.npz:...]
 
-MODELS is the output of small_models.py. It gains arbiter.npz, which has seen every recording, and arbiter0.npz
-and arbiter1.npz, which have seen none of those in fold0.txt and fold1.txt. The last argument gives dfnet the
-models that have not seen a fold, so that it errs there as it will on a user's video.
+MODELS is the output of small_models.py. It gains arbiter.npz, which has seen every recording, and
+arbiter0.npz and arbiter1.npz, which have seen none of those in fold0.txt and fold1.txt. The last argument
+gives dfnet the models that have not seen a fold, so that it errs there as on a user's video.
 """
 
 import argparse

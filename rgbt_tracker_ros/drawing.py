@@ -111,7 +111,7 @@ def _trace(
     """The mask's outline, carried from the reference image's box to this camera's."""
     for contour in silhouette.contours():
         points = ((contour - source.centre) * box.size / source.size + box.centre) * scale
-        cv2.polylines(picture, [points.clip(-1e4, 1e4).astype(np.int32)], True, colour, 1, cv2.LINE_AA)
+        cv2.polylines(picture, [points.clip(-1e4, 1e4).astype(np.int32)], True, colour, 2)
 
 
 def _tag(picture: np.ndarray, text: str, corner: tuple[int, int], colour: Colour, filled: bool) -> None:

@@ -37,5 +37,5 @@ def test_the_outline_follows_the_box_into_the_thermal_picture():
     black = np.zeros((*SIZE[::-1], 3), np.uint8)
     result = result_in(Box(30, 20, 80, 80), thermal_box=Box(44, 24, 72, 72))
     green = draw(black, black, {1: result}, panel=SIZE)[60, :, 1] > 100
-    assert np.flatnonzero(green[40:100]).tolist() == [10, 49]
-    assert np.flatnonzero(green[160 + 50 : 160 + 110]).tolist() == [10, 49]
+    assert np.flatnonzero(green[40:100]).tolist() == [9, 10, 11, 48, 49, 50]
+    assert np.flatnonzero(green[160 + 50 : 160 + 110]).tolist() == [9, 10, 11, 48, 49, 50]
