@@ -188,8 +188,8 @@ class Tracker:
         frame = self._frame = self._cameras.next_frame()
         self._guard = ImageGuard(visible, thermal)
         self._proposer.note(frame)
-        if self._detections:
-            frame, self._detections = frame._replace(detections=self._detections), []
+        frame = frame._replace(detections=self._detections, proposals=self._proposer.boxes)
+        self._detections = []
         views = {each.track: each.see(frame) for each in self._targets.values()}
         if self.acquires:
             views = {

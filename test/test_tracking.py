@@ -98,6 +98,19 @@ def test_a_tiny_target_in_a_large_image_is_found_near_where_it_vanished():
     assert iou(result.box, again) > 0.6
 
 
+def test_a_small_target_that_returns_far_away_in_a_large_image_is_found_among_the_proposals():
+    scene, tracker, first = Scene((1920, 1080)), create_tracker("bit"), Box(300, 200, 18, 22)
+    shown, hidden = ([scene.render(*boxes) for _ in range(2)] for boxes in ([first], []))
+    tracker.init(*shown[1], first)
+    for images in shown * 10 + hidden * 25:
+        tracker.update(*images)
+    for frame in range(32):
+        again = Box(700 + frame, 950, 18, 22)  # where the sweep has just been
+        result = tracker.update(*scene.render(again))
+    assert result.state == State.TRACKING
+    assert iou(result.box, again) > 0.6
+
+
 @pytest.mark.parametrize("twin", [Box(380, 265, 40, 60), Box(60, 380, 40, 60)])
 def test_a_twin_that_was_seen_beside_the_target_is_never_taken_for_it(name, scene, twin):
     tracker = started(name, scene, twin)

@@ -32,6 +32,7 @@ FAR = BACK._replace(elsewhere=True, nearness=0, path_nearness=0)
         (FAR, False, False),
         (FAR._replace(second_look=True), True, True),
         (FAR._replace(second_look=True, claim=1.0, distractor_score=1.0), False, False),
+        (FAR._replace(second_look=True, presence=0), True, False),
         # Among look-alikes, a target that has only just vanished is not across the picture; later it may be.
         (FAR._replace(second_look=True, distractor_score=0.6), False, False),
         (FAR._replace(second_look=True, distractor_score=0.6, doubt=3.5), True, True),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -79,6 +79,7 @@ class Frame(NamedTuple):
     # by a new mapping between the cameras, for what is only known in the other camera
     remapping: np.ndarray = IDENTITY
     detections: Sequence[Box] = ()  # what a detector has found, of whatever class and identity
+    proposals: Callable[[], Sequence[Box]] = tuple  # what moves or is warm; it costs nothing until called
     mapping_in_doubt: bool = False  # the pictures have failed to bear it out
 
     def at_rest(self) -> Frame:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -20,7 +21,8 @@ TEMPLATE_TIME, RATE = 0.25, 0.4  # seconds between two updates of the template, 
 FOUND_TIME, NOTABLE = 3.0, 0.3  # seconds for which a find is remembered, and its least score
 DETECTION_TIME = 0.5  # seconds for which a detection is worth a look
 ZOOMS = (1.0, 1.0, 0.75, 1.0, 1.0, 1.33)  # the target may come back nearer or farther
-LONG_SWEEP = 6  # tiles
+LONG_SWEEP = 6  # tiles; a longer sweep also looks at what moves or is warm in between
+BLOB_SIZES = 5  # the most by which such a blob is larger than a small target
 PATIENCE = 6  # proposals before a place may be proposed again
 
 
@@ -75,12 +77,14 @@ class Redetector:
         fresh = self._since_detections < DETECTION_TIME
         self._detections = [box.mapped(frame.motion) for box in self._detections if fresh]
         if frame.detections:
-            # One that has just been looked at waits for the others, which go nearest first.
-            self._since_detections = 0.0
-            self._detections = sorted(
-                frame.detections,
-                key=lambda box: (self._was_tried(box), math.dist(box.centre, expected.centre)),
-            )
+            self._queue(frame.detections, expected)
+
+    def _queue(self, boxes: Sequence[Box], expected: Box) -> None:
+        """One that has just been looked at waits for the others, which go nearest first."""
+        self._since_detections = 0.0
+        self._detections = sorted(
+            boxes, key=lambda box: (self._was_tried(box), math.dist(box.centre, expected.centre))
+        )
 
     def forget_leads(self) -> None:
         self._lead, self._detections = None, []
@@ -108,19 +112,25 @@ class Redetector:
         lead, self._lead, self.looking_again = self._lead, None, self._lead is not None
         if lead:
             return lead
+        if self._since_detections >= DETECTION_TIME and self._tiles(frame).prod() > LONG_SWEEP:
+            small = [box for box in frame.proposals() if (box.size < BLOB_SIZES * self._size).all()]
+            self._queue([Box.around(box.centre, self._size) for box in small[:PATIENCE]], expected)
         self._odd_turn = not self._odd_turn
         if self._odd_turn and self._detections:
             self._tried.append(self._detections[0].centre)
             return self._detections.pop(0)
         return rival if rival and self._odd_turn else self.propose(frame, expected, elsewhere=False)
 
+    def _tiles(self, frame: Frame) -> np.ndarray:
+        """How many there are across and down."""
+        return np.ceil(frame.size / (self._size * CONTEXT / self._shape * TILE)).astype(int)
+
     def _was_tried(self, box: Box) -> bool:
         return any((abs(centre - box.centre) < box.size / 2).all() for centre in self._tried)
 
     def propose(self, frame: Frame, expected: Box, elsewhere: bool) -> Box | None:
         """The best match in the next tile that was not just proposed, nor is `expected` if `elsewhere`."""
-        shape = self._shape
-        tiles = np.ceil(frame.size / (self._size * CONTEXT / shape * TILE)).astype(int)
+        shape, tiles = self._shape, self._tiles(frame)
         count, extent = int(tiles.prod()), frame.size / tiles
         # Where a small target makes the sweep long, every other turn stays around the expected place.
         turn, nearby = divmod(self._turn, 2 if count > LONG_SWEEP else 1)

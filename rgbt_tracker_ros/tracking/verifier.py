@@ -42,12 +42,10 @@ class Verdict(NamedTuple):
 class Thresholds:
     """What is done at which probability or score. An ablation is a copy with one of them replaced."""
 
-    claim: float = 0.4  # of the confidence, to say TRACKING
+    claim: float = 0.5  # of the confidence, to say TRACKING
     sure: float = 0.85  # of the confidence, for whatever else is seen to be known as another object
     # of the match
-    keep: float = (
-        0.8  # to follow on from a confirmed frame. Coasting costs little, and learning an occluder much
-    )
+    keep: float = 0.8  # to follow on from a confirmed frame, as learning an occluder costs much
     follow: float = 0.25  # to follow in doubt
     confirm: float = 0.3
     adopt: float = 0.05  # to follow a re-detection, still in doubt
@@ -69,6 +67,7 @@ class Thresholds:
     # the rest
     far_prior: float = 0.6  # the odds of a candidate far from the prediction, or of a track in doubt
     near: float = 0.2  # the nearness to the target's path below which reaching a candidate is a jump
+    present: float = 2.0  # the presence that a candidate off that path needs
     moving: float = 0.5  # the speed from which something is no part of the scenery
     min_inside: float = 0.3  # of the box
     path_time: float = 4.0  # seconds in which the path fades
@@ -123,7 +122,7 @@ class Verifier:
     def _is_worth_following(self, e: Evidence, match: float, rival_match: float) -> bool:
         limits = self.thresholds
         if e.elsewhere:
-            likely = match >= max(limits.adopt, 2 * rival_match) and e.score >= limits.hold
+            likely = match >= max(limits.adopt, min(2 * rival_match, limits.keep)) and e.score >= limits.hold
             hasty = e.distractor_score > 0 and e.path_nearness < limits.near and e.doubt < A_SECOND
             return e.second_look and not hasty and (likely or (match >= limits.keep and not e.following))
         held = e.following and match > 0 and e.score >= limits.hold
@@ -132,6 +131,8 @@ class Verifier:
 
     def _clears_the_scores(self, e: Evidence) -> bool:
         limits = self.thresholds
+        if not e.confirmed and e.path_nearness < limits.near and e.presence < limits.present:
+            return False  # any edge of the right size can satisfy a filter
         if e.elsewhere:
             to_beat = e.score_to_beat + limits.beat if e.following else 0.0
             return e.second_look and e.long_term_score >= max(self._needed(e), to_beat)

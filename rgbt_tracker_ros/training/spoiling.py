@@ -11,7 +11,7 @@ from rgbt_tracker_ros.cameras.images import warped
 from rgbt_tracker_ros.core.geometry import Box
 
 KINDS = ("nothing", "covered", "covered", "fades", "one camera", "blur", "blackout", "blackout")
-STILL = 0.25  # the share of runs in which nothing moves, and what happens is slow enough to be learned
+STILL = 1 / 3  # the share of runs in which nothing moves, and what happens is slow enough to be learned
 
 Image = np.ndarray | None
 
