@@ -190,6 +190,6 @@ def _stacked(deep: np.ndarray, texture: np.ndarray) -> np.ndarray:
 
 def create_dfnet(settings: DfnetSettings) -> TrackManager | Ensemble:
     localizer = DfnetLocalizer(settings)
-    manager = TrackManager(localizer, Verifier.load(settings.verifier, "dfnet"), settings)
+    manager = TrackManager(localizer, Verifier.load(settings.verifier), settings)
     sam = segmenter.load(settings, localizer.on_gpu)
     return Ensemble(manager, sam, Arbiter.load(settings.arbiter), settings) if sam else manager

@@ -78,9 +78,9 @@ class Verifier:
         self.model, self.thresholds = model, thresholds
 
     @classmethod
-    def load(cls, path: str = "", tracker: str = "bit") -> Verifier:
-        """From this file, or with no path the package's own for this tracker."""
-        return cls(load_arrays(Path(path or Path(__file__).with_name(f"{tracker}_verifier.npz")), SHAPES))
+    def load(cls, path: str = "") -> Verifier:
+        """From this file, or with no path the package's own."""
+        return cls(load_arrays(Path(path or Path(__file__).with_name("verifier.npz")), SHAPES))
 
     def rank(self, score: float, nearness: float, claim: float, confirmed: bool) -> float:
         """How strongly a track prefers a candidate, before it has been measured."""

@@ -28,7 +28,7 @@ def train_verifier(
     parts: Split, create: Callable[[], Tracker], settings: TrainingSettings
 ) -> tuple[Model, list[np.ndarray]]:
     """The new model; and the old one's and its own cross-entropy in each held-out run."""
-    old = Verifier.load(settings.start_from, settings.tracker).model
+    old = Verifier.load(settings.start_from).model
     rng, examples = np.random.default_rng(settings.seed), []
     for sequences in parts.training, parts.held_out:
         runs = max(RUNS, LEAST_RUNS // len(sequences))
