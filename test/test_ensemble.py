@@ -111,6 +111,14 @@ def test_a_mask_on_something_else_is_overruled_and_brought_back():
     assert stage.show(walk(0), other, frames=25).mask[230, 320]
 
 
+def test_a_mask_that_vanishes_and_reappears_on_a_neighbour_is_not_believed():
+    stage, neighbour = Stage(walk(0)), Box(350, 195, 56, 44)
+    stage.show(walk(0), frames=10)
+    stage.show()
+    stage.scene.looks[0][..., 0] = 255  # it is plain, so the filter does not take it for the target
+    assert all(stage.show(neighbour).state != State.TRACKING for _ in range(20))
+
+
 def test_a_click_is_the_prompt_and_its_mask_corrects_the_first_guess(monkeypatch):
     stage, guess = Stage(walk(0)), Box(296, 210, 48, 40)
     monkeypatch.setattr("rgbt_tracker_ros.tracking.click.box_at", lambda *_: guess)

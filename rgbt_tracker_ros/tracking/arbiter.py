@@ -28,7 +28,7 @@ SHAPES = {
 }
 AGREE = 0.3  # the IoU above which the two boxes are of one object, and are mixed
 CLAIM = 0.8  # the confidence from which a result is TRACKING
-MOST_GAP, MOST_JUMP = math.log1p(3), math.log(2)  # 0.3 seconds, and twice the size
+MOST_JUMP = math.log(2)  # twice the size, or half
 
 
 class Ruling(NamedTuple):
@@ -47,9 +47,9 @@ class Arbiter:
         return cls(load_arrays(Path(path or Path(__file__).with_name("arbiter.npz")), SHAPES))
 
     def judge(self, opinions: Opinions, filter_tracks: bool) -> Ruling:
-        """A mask that has been away or has jumped in size may be of another object, unless both agree."""
+        """A mask that has faded or has jumped in size may be of a neighbour, until the two agree again."""
         preference, share, confidence = (each.item() for each in self.judge_all(np.array([opinions], float)))
-        unbroken = opinions.gap < MOST_GAP and opinions.jump < MOST_JUMP
+        unbroken = not opinions.gap and opinions.jump < MOST_JUMP
         if not (opinions.overlap > SAME_OBJECT or (unbroken if share >= 0.5 else filter_tracks)):
             confidence = min(confidence, opinions.confidence, CLAIM / 2)
         return Ruling(preference, share, confidence)

@@ -32,7 +32,7 @@ class Opinions(NamedTuple):
     unanimity: float
     mask_drift: float
     jump: float  # how far its size is from its recent one
-    gap: float  # log(1 + tenths of a second for which it was not seen since the two last agreed)
+    gap: float  # log(1 + tenths of a second for which it was faint or gone since the two last agreed)
     # the two boxes
     overlap: float
     larger: float  # by how much the mask's is, as when it bleeds into a neighbour
@@ -47,6 +47,7 @@ class Opinions(NamedTuple):
     youth: float  # 1 at the start, and 0 after a few seconds
 
 
+FAINT = 0.1  # the quality below which a mask may be of anything
 MEANS_TIME = np.array([1.0, 1.0, 1.0, 5.0, 3.0, 1.0, 2.0])  # seconds that each running mean reaches back
 
 
@@ -72,7 +73,7 @@ class History:
             scores = [segment.mask.quality, segment.likeness, segment.unanimity, *changes]
             overlap, excess = iou(result.box, segment.box).item(), own - size
         agreed = overlap > SAME_OBJECT and result.state == State.TRACKING
-        self._gap = 0.0 if agreed else self._gap + elapsed * (segment is None)
+        self._gap = 0.0 if agreed else self._gap + elapsed * (scores[0] < FAINT)
         latest = result.confidence, looks[0], scores[0], scores[0], segment is not None, overlap, 0.0
         self._means += -np.expm1(-elapsed / MEANS_TIME) * (latest - self._means)
         of_filter = result.confidence, result.state == State.LOST, *looks, abs(size - self._first_size)
