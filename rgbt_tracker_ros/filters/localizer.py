@@ -45,7 +45,7 @@ class TargetModel:
     outline: OutlineState = field(default_factory=OutlineState)
     cameras: dict[int, AppearanceModel] = field(default_factory=dict)
     lead: Weights | None = None  # the cameras' last shares, while both have the target in plain sight
-    first_likeness: tuple[float, float] = (1.0, 1.0)  # the last candidate's first score and first colour
+    slow_scores: tuple[float, float, float] = (1.0, 1.0, 0.0)  # the last first score, first colour and rival
     extra: Any = None  # for the subclass's own use
 
     def box_in(self, camera: int, box: Box) -> Box:
@@ -120,7 +120,7 @@ class FilterLocalizer(ABC):
     def learn(self, candidate: Candidate, update: Update) -> None:
         frame, model, peak = candidate.query.frame, candidate.query.model, candidate.features
         fresh = {c: response for c, response in peak.responses.items() if not frame.is_stale(c)}
-        model.first_likeness = candidate.first_score, candidate.first_colour
+        model.slow_scores = candidate.first_score, candidate.first_colour, candidate.rival_score
         pace, seeing = self._pace(frame), frame.seeing(candidate.box)
         self._follow_parallax(model, fresh, peak.sample)
         for camera, appearance in model.cameras.items():
@@ -256,11 +256,6 @@ class FilterLocalizer(ABC):
         usual = {camera: model.cameras[camera].long_term_peak for camera in peak.responses}
         total = sum(value**2 for value in usual.values())
         long_term = np.add.reduce([usual[c] / total * each.long_term for c, each in peak.responses.items()])
-        patches = {camera: response.patch for camera, response in peak.responses.items()}
-        neighbours = [
-            (box, top + self._colour_score(query, patches, box) if top > parameters.faint else top)
-            for box, top in _neighbours(window, long_term, x, y)
-        ]
 
         steady = not query.long_term and candidate.score > parameters.steady
         found, samples = self._sized(candidate, steady)
@@ -268,13 +263,15 @@ class FilterLocalizer(ABC):
         found, plain = self._towards(found, outline.box, query), window.in_patch(0, 0)
         steps = scale.steps_of(found.width / plain.width, found.height / plain.height)
         long_term_peak = top_near(long_term, x + window.middle, y + window.middle)[2]
-        first_score, first_colour = model.first_likeness
+        (first_score, first_colour, rival_score), neighbours = model.slow_scores, []
         if outline.run or not steady:  # these change slowly too
             known = [(model.cameras[camera], response) for camera, response in peak.responses.items()]
             first_score = max(own.filter.first_score(response.spectrum, x, y) for own, response in known)
             first_colour = max(
                 own.colours.first_match(response.patch, outline.box) for own, response in known
             )
+            neighbours = self._neighbours(candidate, long_term)
+            rival_score = max((score for _, score in neighbours), default=0.0)
         reported = _in_image(query, outline.box)
         return replace(
             candidate,
@@ -291,6 +288,7 @@ class FilterLocalizer(ABC):
             first_colour=first_colour,
             # A classifier also likes others of the target's kind, so only a vote against counts here.
             long_term_score=long_term_peak + candidate.colour + min(candidate.vote, 0.0),
+            rival_score=rival_score,
             neighbours=[(_in_image(query, box), score) for box, score in neighbours],
             features=Peak(
                 peak.features,
@@ -300,6 +298,21 @@ class FilterLocalizer(ABC):
                 outline,
             ),
         )
+
+    def _neighbours(self, candidate: Candidate, long_term: np.ndarray) -> list[tuple[Box, float]]:
+        """The other peaks in its patch, scored as they would be in the middle of a window."""
+        query, peak, found = candidate.query, candidate.features, []
+        window, (x, y) = query.model.window, peak.sample.shift
+        width, height = window.target_cells
+        patches = {camera: response.patch for camera, response in peak.responses.items()}
+        for column, row, top in peaks(long_term, CANDIDATES + 1, width, height).tolist():
+            right, down = column - window.middle, row - window.middle
+            if top and (abs(right - x) > width / 2 or abs(down - y) > height / 2):
+                box, score = window.in_patch(right, down), top / window.fading(right, down)
+                if score > self.parameters.faint:
+                    score += self._colour_score(query, patches, box)
+                found.append((box, score))
+        return found
 
     def _sized(self, candidate: Candidate, steady: bool) -> tuple[Box, dict[int, np.ndarray]]:
         """The candidate's box in its patch as the scale filters see it, and their samples."""
@@ -406,14 +419,3 @@ def _in_image(query: Query, box: Box) -> Box:
     if not query.angle:
         return box
     return Box.around(transformed(box.centre, rotation(query.angle, query.box.centre)), box.size)
-
-
-def _neighbours(window: Window, long_term: np.ndarray, x: float, y: float) -> list[tuple[Box, float]]:
-    """The other peaks, as high as they would be in the middle of a window."""
-    width, height = window.target_cells
-    found = []
-    for column, row, top in peaks(long_term, CANDIDATES + 1, width, height).tolist():
-        right, down = column - window.middle, row - window.middle
-        if top and (abs(right - x) > width / 2 or abs(down - y) > height / 2):
-            found.append((window.in_patch(right, down), top / window.fading(right, down)))
-    return found

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.core.geometry import Box, transformed
+from rgbt_tracker_ros.core.geometry import IDENTITY, Box, transformed
 
 MOST = 4
 NOTABLE = 0.35  # the score from which something is a look-alike
@@ -37,10 +37,12 @@ class Distractors:
         return max((each.score for each in self._tracks), default=0.0)
 
     def predict(self, frame: Frame, fade: bool) -> None:
+        motion = frame.motion if frame.change is IDENTITY else frame.motion @ frame.change
         for each in self._tracks:
             each.unseen += frame.elapsed
-            each.centre = transformed(transformed(each.centre, frame.change), frame.motion)
-            each.centre += each.velocity * frame.elapsed * (each.unseen < MOTION_TIME)
+            each.centre = transformed(each.centre, motion)
+            if each.unseen < MOTION_TIME:
+                each.centre += each.velocity * frame.elapsed
             each.score *= math.exp(-frame.elapsed / MEMORY_TIME * fade)
         self._tracks = [each for each in self._tracks if each.score > NOTABLE / 2]
 
@@ -61,12 +63,15 @@ class Distractors:
     def claim(self, candidate: Box, expected: Box) -> float:
         """The score of a look-alike that should be nearer to this candidate than the target should; or 0."""
         distance, nearest = self._nearest(candidate)
+        if nearest is None:
+            return 0.0
         own = math.dist(candidate.centre, expected.centre) / math.sqrt(candidate.width * candidate.height)
-        return nearest.score if nearest and distance < min(own, REACH + nearest.unseen) else 0.0
+        return nearest.score if distance < min(own, REACH + nearest.unseen) else 0.0
 
     def _nearest(self, box: Box) -> tuple[float, Distractor | None]:
         if not self._tracks:
             return math.inf, None
-        centre = box.centre
-        nearest = min(self._tracks, key=lambda each: math.dist(each.centre, centre))
-        return math.dist(nearest.centre, centre) / math.sqrt(box.width * box.height), nearest
+        centre = box.centre.tolist()
+        distances = [math.dist(each.centre.tolist(), centre) for each in self._tracks]
+        least = min(distances)
+        return least / math.sqrt(box.width * box.height), self._tracks[distances.index(least)]

@@ -42,6 +42,7 @@ class Candidate:
     first_presence: float = 0.0
     first_outline_error: float = 0.0
     long_term_score: float = 0.0  # against looks that an occluder has no time to corrupt
+    rival_score: float = 0.0  # the best of its neighbours', which are not looked for in every frame
     neighbours: Sequence[tuple[Box, float]] = ()  # the other objects in the window, with long-term scores
 
     @property

@@ -246,7 +246,7 @@ class Track:
             outline_error=candidate.outline_error,
             first_presence=candidate.first_presence,
             first_outline_error=candidate.first_outline_error,
-            rival_score=max((score for _, score in candidate.neighbours), default=0.0),
+            rival_score=candidate.rival_score,
             inside=box.share_inside(candidate.query.frame.size),
             nearness=self._motion.nearness(box),
             path_nearness=path.nearness(box),
