@@ -21,6 +21,7 @@ IN_EVERY_UBUNTU = {
     "python3-matplotlib": "matplotlib",
     "python3-numpy": "numpy",
     "python3-opencv": "opencv-python-headless",
+    "python3-pil": "pillow",
     "python3-scipy": "scipy",
     "python3-tk": None,
     "python3-tqdm": "tqdm",
