@@ -56,3 +56,20 @@ foreach(source IN LISTS sources)
   install(FILES "${source}" DESTINATION "${PYTHON_INSTALL_DIR}/${folder}")
 endforeach()
 install(DIRECTORY msg/ DESTINATION "${python_package}/definitions")
+
+# Compile now, or the first start would. A cross-build, or one without Numba, cannot, and goes on.
+option(COMPILE_TRACKER "Compile the tracker for this computer while installing it" ON)
+if(COMPILE_TRACKER)
+  install(CODE "
+    set(python \"${Python3_EXECUTABLE}\")
+    set(folder \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${PYTHON_INSTALL_DIR}\")"
+    CODE [[
+    message(STATUS "Compiling the tracker")
+    unset(ENV{NUMBA_CACHE_DIR})
+    execute_process(COMMAND "${python}" -m compileall -q rgbt_tracker_ros WORKING_DIRECTORY "${folder}")
+    execute_process(COMMAND "${python}" -m rgbt_tracker_ros compile WORKING_DIRECTORY "${folder}"
+      RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE reason)
+    if(failed)
+      message(WARNING "The tracker could not be compiled now, so its first start will be slow.\n${reason}")
+    endif()]])
+endif()

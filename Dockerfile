@@ -15,11 +15,9 @@ ARG PIP_NO_CACHE_DIR=1
 RUN python3 -m venv --system-site-packages ~/rgbt_venv && source ~/rgbt_venv/bin/activate \
     && pip install -r src/rgbt_tracker_ros/requirements.txt "numpy==$(python3 -c 'import numpy; print(numpy.__version__)')"
 
-# The warm-up compiles the tracker now, or every new container would.
 COPY . src/rgbt_tracker_ros
 RUN source ~/rgbt_venv/bin/activate \
-    && colcon build --packages-select rgbt_tracker_ros && source install/setup.bash \
-    && python3 -c 'from rgbt_tracker_ros import create_tracker; create_tracker("bit").warm_up()'
+    && colcon build --packages-select rgbt_tracker_ros && source install/setup.bash
 
 # Unlike SIGTERM, `ros2 launch` passes this on to its nodes.
 STOPSIGNAL SIGINT

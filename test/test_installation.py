@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "rgbt_tracker_ros"
+GENERATED = {"__pycache__", "machine_code"}
 # rosdep's keys that give a recent enough package on Ubuntu 22.04, 24.04 and 26.04 alike, with pip's names.
 IN_EVERY_UBUNTU = {
     "python3-jinja2": "jinja2",
@@ -112,7 +113,7 @@ def installed(tmp_path_factory):
 
 
 def test_every_source_is_installed_even_where_ament_installs_its_own_last(installed):
-    files = [file for file in PACKAGE.rglob("*") if file.is_file() and "__pycache__" not in file.parts]
+    files = [file for file in PACKAGE.rglob("*") if file.is_file() and not GENERATED & set(file.parts)]
     assert PACKAGE / "__init__.py" in files
     for file in files:
         assert (installed / "install/python" / file.relative_to(ROOT)).read_bytes() == file.read_bytes()

@@ -24,6 +24,7 @@ COMMANDS = {
     "calibrate": "find the mapping between the two cameras from a recording",
     "train": "train on labelled recordings, and score the new weights against the old",
     "fetch": "download the segmenter's weights",
+    "compile": "compile the trackers for this computer now, so that their first start is quick",
     "benchmark": "time the trackers on this computer",
 }
 

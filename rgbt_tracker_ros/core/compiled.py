@@ -14,7 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def compiled(function: Function) -> Function:
-    """Without the GIL, so that a node keeps receiving; cached on disk, so that only the first start pays."""
+    """Without the GIL, so that a node keeps receiving; cached on disk, so that only installing pays."""
     return cast(Function, CompiledFunction(function))
 
 
@@ -39,11 +39,13 @@ class CompiledFunction:
     def dispatcher(self) -> Any:
         from numba import njit
 
-        from rgbt_tracker_ros.core.code_cache import enable_caching
+        from rgbt_tracker_ros.core.code_cache import CodeCache
 
         # No reordering of arithmetic: with it, fresh and cached code round differently and tracks diverge.
-        dispatcher = njit(fastmath={"nnan", "ninf", "nsz"}, nogil=True, error_model="numpy")(self.function)
-        enable_caching(dispatcher, self.function, self._stamp)
+        dispatcher: Any = njit(fastmath={"nnan", "ninf", "nsz"}, nogil=True, error_model="numpy")(
+            self.function
+        )
+        dispatcher._cache = CodeCache(self.function, self._stamp)  # cache=True takes no other class
         return dispatcher
 
     @property
