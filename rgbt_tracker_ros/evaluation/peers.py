@@ -53,7 +53,7 @@ class Peer:
     def init(
         self, visible: np.ndarray | None, thermal: np.ndarray | None, box: Iterable[float], stamp: float = 0.0
     ) -> Result:
-        self._image, self._weights = _one_picture(visible, thermal)
+        self._image, self._weights = one_picture(visible, thermal)
         self.select(self.add(box, replace=True))
         return self.results[self.primary]
 
@@ -66,7 +66,7 @@ class Peer:
     def watch(
         self, visible: np.ndarray | None, thermal: np.ndarray | None, stamp: float | None = None
     ) -> None:
-        self._image, self._weights = _one_picture(visible, thermal)
+        self._image, self._weights = one_picture(visible, thermal)
         self.results = {target: self._step(target) for target in self._trackers}
 
     def add(self, box: Iterable[float], camera: str | None = None, replace: bool = False) -> int:
@@ -118,7 +118,8 @@ def _nano_options(folder: str) -> Any:
     return options
 
 
-def _one_picture(visible: np.ndarray | None, thermal: np.ndarray | None) -> tuple[np.ndarray | None, Weights]:
+def one_picture(visible: np.ndarray | None, thermal: np.ndarray | None) -> tuple[np.ndarray | None, Weights]:
+    """The only camera's image or an even blend of both, in 8-bit colour, and each camera's share of it."""
     if thermal is not None and thermal.ndim == 3:
         thermal = cv2.cvtColor(thermal, cv2.COLOR_BGR2GRAY)
     if thermal is None:

@@ -22,6 +22,7 @@ ROW = np.dtype(
         ("stamp", float),
         ("box", float, 4),
         ("state", int),
+        ("confidence", float),
         ("visible_weight", float),
         ("latency", float),  # s
     ]
@@ -37,11 +38,14 @@ def trace_of(steps: Iterable[tuple[int, float, Result, float]]) -> np.ndarray:
     """From each frame's number, stamp, result and latency."""
     rows = []
     for number, stamp, result, latency in steps:
-        visible, thermal = result.weights.visible, result.weights.thermal
-        rows.append(
-            (number, stamp, result.box, result.state, visible if visible + thermal else np.nan, latency)
-        )
+        weight = visible_weight(result)
+        rows.append((number, stamp, result.box, result.state, result.confidence, weight, latency))
     return np.array(rows, ROW)
+
+
+def visible_weight(result: Result) -> float:
+    """NaN while neither camera has a picture."""
+    return result.weights.visible if result.weights.visible + result.weights.thermal else np.nan
 
 
 def rows_at(trace: np.ndarray, keys: np.ndarray, stamped: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +62,7 @@ def rows_at(trace: np.ndarray, keys: np.ndarray, stamped: bool) -> tuple[np.ndar
 def lost_trace(frames: np.ndarray) -> np.ndarray:
     """Rows that offer no box."""
     trace = np.empty(len(frames), ROW)
-    trace[:] = (-1, np.nan, np.nan, State.LOST, np.nan, np.nan)
+    trace[:] = (-1, np.nan, np.nan, State.LOST, np.nan, np.nan, np.nan)
     trace["frame"] = frames
     return trace
 
@@ -73,7 +77,7 @@ def table_traces(path: Path, table: Table) -> dict[int, np.ndarray]:
         if table.has(name):
             table.refuse(path, {f"has no {name}": ~np.isfinite(table[name][:, 0])})
         trace[name] = table[name][:, 0] if table.has(name) else default
-    trace["visible_weight"] = trace["latency"] = np.nan
+    trace["confidence"] = trace["visible_weight"] = trace["latency"] = np.nan
     key = next((name for name in ("frame", "stamp") if table.has(name)), None)
     if key is None or not table.has("id"):
         return {1: trace}

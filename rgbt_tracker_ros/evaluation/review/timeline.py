@@ -17,6 +17,7 @@ from rgbt_tracker_ros.cameras.status import Health, Status
 from rgbt_tracker_ros.core.faults import Fault
 from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.core.result import Result, State
+from rgbt_tracker_ros.evaluation.trace import visible_weight
 from rgbt_tracker_ros.recordings.replay import Step
 
 # `agreement` is the IoU with the second tracker's box. It and `visible_weight` may be NaN.
@@ -52,9 +53,8 @@ class Track:
     def add(self, sample: int, result: Result, other: Result | None) -> None:
         """Of the frames in one sample, the first gives the box and the worst gives the rest."""
         self.states[result.state] += 1
-        weights, agreement = result.weights, _agreement(result, other)
+        weight, agreement = visible_weight(result), _agreement(result, other)
         if sample == self.first + len(self.reasons):
-            weight = weights.visible if weights.visible + weights.thermal else math.nan
             self._values.extend((*result.box, result.state, result.confidence, weight, agreement))
             self.reasons.append(result.reason)
             return
