@@ -24,7 +24,7 @@ from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.stream import Timeline
 from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.core.faults import Advice, Fault
-from rgbt_tracker_ros.core.geometry import Box, transformed
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.core.settings import setting
 from rgbt_tracker_ros.tracking import click
@@ -240,7 +240,7 @@ class Tracker:
         if earlier or index != self.reference or not self._targets:
             frame = cameras.first_frame(index)
         into_image = cameras.into_image(index)
-        across, down = transformed(point, np.linalg.inv(into_image))
+        across, down, _ = np.linalg.solve(into_image, [*point, 1])
         find = getattr(self._manager, "box_at", click.box_at)  # a segmenter takes the click as its prompt
         box = find(click.around(frame, across, down), across, down)
         if box is None:

@@ -83,7 +83,7 @@ def test_a_sample_of_no_weight_changes_nothing():
 def test_the_scale_filter_measures_scale_and_aspect(growth):
     sizer = scale.ScaleFilter(patch_of(walk(0)), WINDOW.in_patch(0, 0).size, LOCALIZER.describe_edges)
     sample = sizer.sample(patch_of(Box.around(walk(0).centre, walk(0).size * growth)), 0.0, 0.0)
-    measured = np.log(scale.growth(scale.best_steps(sizer.respond(sample))))
+    measured = np.log(scale.growth(*scale.best_steps(sizer.respond(sample))))
     assert np.linalg.norm(measured - np.log(growth)) <= 0.6 * np.linalg.norm(np.log(growth)) + 0.01
 
 

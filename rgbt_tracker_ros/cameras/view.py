@@ -43,7 +43,7 @@ class View(NamedTuple):
         factor = 2 if abs(a * d - b * c) * step_x * step_y > MAX_STEP**2 else 1
         into_reference = np.array([[step_x / factor, 0, region.x], [0, step_y / factor, region.y], [0, 0, 1]])
         if angle:
-            into_reference = rotation(angle, region.centre) @ into_reference
+            into_reference = rotation(angle, region.position) @ into_reference
         patch = warped(self.image, self.from_reference @ into_reference, (size[0] * factor, size[1] * factor))
         if factor > 1:
             patch = cv2.resize(patch, size, interpolation=cv2.INTER_AREA)

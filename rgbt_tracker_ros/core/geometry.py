@@ -1,6 +1,7 @@
 """Boxes, and the affine maps that carry them between images.
 
-Coordinates are continuous and 0-based: pixel (0, 0) covers [0, 1) x [0, 1).
+Coordinates are continuous and 0-based: pixel (0, 0) covers [0, 1) x [0, 1). Code that runs on every frame
+writes a point or a velocity as the complex number x + iy, whose arithmetic costs a tenth of a NumPy array's.
 """
 
 from __future__ import annotations
@@ -37,8 +38,25 @@ class Box(NamedTuple):
     def size(self) -> np.ndarray:
         return np.array([self.width, self.height])
 
+    @property
+    def position(self) -> complex:
+        """The centre."""
+        return complex(self.x + self.width / 2, self.y + self.height / 2)
+
+    @property
+    def side(self) -> float:
+        """Of a square with the same area."""
+        return math.sqrt(self.width * self.height)
+
+    def at(self, position: complex) -> Box:
+        return Box(position.real - self.width / 2, position.imag - self.height / 2, self.width, self.height)
+
     def moved(self, offset: ArrayLike) -> Box:
         return Box.around(self.centre + offset, self.size)
+
+    def resized(self, width: float, height: float) -> Box:
+        """About the same centre."""
+        return Box(self.x + (self.width - width) / 2, self.y + (self.height - height) / 2, width, height)
 
     def mapped(self, affine: np.ndarray) -> Box:
         """The box in another image, given a 3x3 affine map. A slight rotation does not inflate it."""
@@ -54,11 +72,8 @@ class Box(NamedTuple):
 
     def limited(self, image_size: tuple[int, int]) -> Box:
         """The box about the same centre, no smaller than MIN_SIDE and no larger than the image."""
-        width, height = (
-            min(max(self.width, MIN_SIDE), image_size[0]),
-            min(max(self.height, MIN_SIDE), image_size[1]),
-        )
-        return Box(self.x + (self.width - width) / 2, self.y + (self.height - height) / 2, width, height)
+        width, height = image_size
+        return self.resized(min(max(self.width, MIN_SIDE), width), min(max(self.height, MIN_SIDE), height))
 
     def share_inside(self, image_size: tuple[int, int]) -> float:
         """The share of the box's area that lies in an image of this width and height."""
@@ -67,17 +82,30 @@ class Box(NamedTuple):
         return max(width, 0) * max(height, 0) / (self.width * self.height)
 
 
-def rotation(angle: float, about: np.ndarray) -> np.ndarray:
+def rotation(angle: float, about: complex) -> np.ndarray:
     """The 3x3 map that turns by this many radians about a point, clockwise as an image is shown."""
     if not angle:
         return IDENTITY
-    cos, sin, (x, y) = math.cos(angle), math.sin(angle), about.tolist()
+    cos, sin, x, y = math.cos(angle), math.sin(angle), about.real, about.imag
     return np.array([[cos, -sin, x - cos * x + sin * y], [sin, cos, y - sin * x - cos * y], [0, 0, 1]])
 
 
-def transformed(point: np.ndarray, affine: np.ndarray) -> np.ndarray:
+def chained(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One 3x3 map and then another."""
+    return second if first is IDENTITY else first if second is IDENTITY else second @ first
+
+
+def mapped_point(point: complex, affine: np.ndarray) -> complex:
     """A point in another image, given a 3x3 affine map."""
-    return affine[:2, :2] @ point + affine[:2, 2]
+    if affine is IDENTITY:
+        return point
+    (a, b, right), (c, d, down), _ = affine.tolist()
+    return complex(a * point.real + b * point.imag + right, c * point.real + d * point.imag + down)
+
+
+def mapped_vector(vector: complex, affine: np.ndarray) -> complex:
+    """A velocity or an offset, which the map's shift does not change."""
+    return mapped_point(vector, affine) - mapped_point(0j, affine)
 
 
 def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:

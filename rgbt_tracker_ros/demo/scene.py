@@ -139,7 +139,7 @@ def _camera(time: float) -> np.ndarray:
     y = 32 + 16 * np.sin(0.9 * time) + 2.5 * np.sin(8 * time + 1)
     roll = np.radians(12) * np.sin(0.95 * time) * min(time / 2, 1)
     pan = np.array([[1, 0, -min(x, WORLD[0] - WIDTH)], [0, 1, -y], [0, 0, 1]])
-    return rotation(roll, np.divide(SIZE, 2)) @ pan
+    return rotation(roll, complex(*SIZE) / 2) @ pan
 
 
 def _clouds(rng: np.random.Generator, size: tuple[int, int], grain: int) -> np.ndarray:

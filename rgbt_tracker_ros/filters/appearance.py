@@ -13,7 +13,7 @@ from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.filters.colour import ColourHistogram
 from rgbt_tracker_ros.filters.correlation import CorrelationFilter
 from rgbt_tracker_ros.filters.parameters import FilterParameters
-from rgbt_tracker_ros.filters.scale import Describe, ScaleFilter
+from rgbt_tracker_ros.filters.scale import Describe, ScaleFilter, Steps
 from rgbt_tracker_ros.tracking.localizer import Update
 
 FIT_EVERY, FIT_STEPS = 6, 2  # frames at 30 Hz, and steps of conjugate gradient
@@ -34,7 +34,7 @@ class TrainingSample(NamedTuple):
 
     box: Box  # in patch pixels
     shift: tuple[float, float]  # cells from the centre
-    scale_steps: np.ndarray
+    scale_steps: Steps
     scale_samples: dict[int, np.ndarray]  # by camera; none for a candidate too faint to be sized
 
 
@@ -123,5 +123,5 @@ class AppearanceModel:
 
 def _peak(response: np.ndarray, sample: TrainingSample) -> float:
     side = len(response)
-    column, row = (round(shift + side // 2) % side for shift in sample.shift)
-    return max(float(response[row, column]), LEAST_PEAK)
+    x, y = sample.shift
+    return max(response.item(round(y + side // 2) % side, round(x + side // 2) % side), LEAST_PEAK)

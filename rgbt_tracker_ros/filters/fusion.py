@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
 import cv2
 import numpy as np
 
@@ -11,8 +13,16 @@ def fuse(responses: dict[int, np.ndarray]) -> tuple[np.ndarray, list[float]]:
     if len(responses) == 1:
         return next(iter(responses.values())), [float(camera in responses) for camera in (0, 1)]
     first, second = _clarity(responses[0]), _clarity(responses[1])
-    share = first / (first + second)
-    return cv2.addWeighted(responses[0], share, responses[1], 1 - share, 0), [share, 1 - share]
+    shares = [first / (first + second), second / (first + second)]
+    return mix(responses, shares), shares
+
+
+def mix(responses: dict[int, np.ndarray], weights: Sequence[float] | Mapping[int, float]) -> np.ndarray:
+    """The weighted sum of one or two cameras' maps."""
+    first, last = min(responses), max(responses)
+    return cv2.addWeighted(
+        responses[first], weights[first], responses[last], weights[last] * (last != first), 0
+    )
 
 
 def _clarity(response: np.ndarray) -> float:

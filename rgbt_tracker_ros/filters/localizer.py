@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -13,12 +13,12 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.core.geometry import Box, rotation, transformed
+from rgbt_tracker_ros.core.geometry import Box, mapped_point, rotation
 from rgbt_tracker_ros.core.peaks import peaks, top_near
 from rgbt_tracker_ros.core.result import LayerWeights, Weights
 from rgbt_tracker_ros.filters import scale
 from rgbt_tracker_ros.filters.appearance import AppearanceModel, Response, Source, TrainingSample
-from rgbt_tracker_ros.filters.fusion import fuse
+from rgbt_tracker_ros.filters.fusion import fuse, mix
 from rgbt_tracker_ros.filters.outliner import Outline, Outliner, OutlineState, Patches
 from rgbt_tracker_ros.filters.parameters import FilterParameters, Footing
 from rgbt_tracker_ros.filters.regressor import BoxRegressor
@@ -255,7 +255,9 @@ class FilterLocalizer(ABC):
         # A camera's say in who the target is follows how well it has known it over time.
         usual = {camera: model.cameras[camera].long_term_peak for camera in peak.responses}
         total = sum(value**2 for value in usual.values())
-        long_term = np.add.reduce([usual[c] / total * each.long_term for c, each in peak.responses.items()])
+        long_term = mix(
+            {c: each.long_term for c, each in peak.responses.items()}, {c: usual[c] / total for c in usual}
+        )
 
         steady = not query.long_term and candidate.score > parameters.steady
         found, samples = self._sized(candidate, steady)
@@ -273,13 +275,16 @@ class FilterLocalizer(ABC):
             neighbours = self._neighbours(candidate, long_term)
             rival_score = max((score for _, score in neighbours), default=0.0)
         reported = _in_image(query, outline.box)
-        return replace(
-            candidate,
+        return Candidate(
+            query,
+            peak=candidate.peak,
+            colour=candidate.colour,
+            vote=candidate.vote,
             box=_in_image(query, found).limited(frame.size),
             weights=model.lead
             if model.lead and len(peak.responses) == 1 and frame.visible and frame.thermal
             else candidate.weights,
-            outline=reported.mapped(rotation(query.angle, reported.centre)).limited(frame.size),
+            outline=reported.mapped(rotation(query.angle, reported.position)).limited(frame.size),
             presence=outline.certainty.presence,
             outline_error=outline.certainty.error,
             first_presence=outline.by_first_view.presence,
@@ -329,13 +334,11 @@ class FilterLocalizer(ABC):
         }
         if not samples:
             return window.in_patch(x, y), {}
-        sizes = np.add.reduce(
-            [shares[c] * model.cameras[c].scale.respond(each) for c, each in samples.items()]
-        )
-        steps = (
-            scale.best_steps(sizes) * parameters.scale_gains * min(candidate.score / parameters.clear, 1.0)
-        )
-        return window.in_patch(x, y, *scale.growth(steps)), samples
+        sizes = mix({c: model.cameras[c].scale.respond(each) for c, each in samples.items()}, shares)
+        (grow, stretch), (grow_gain, stretch_gain) = scale.best_steps(sizes), parameters.scale_gains
+        trust = min(candidate.score / parameters.clear, 1.0)
+        growth = scale.growth(trust * grow_gain * grow, trust * stretch_gain * stretch)
+        return window.in_patch(x, y, *growth), samples
 
     def _outline(self, candidate: Candidate, found: Box, steady: bool) -> Outline:
         """The box regressor's outline, moved half the way to any box of a detector or of the subclass."""
@@ -371,7 +374,7 @@ class FilterLocalizer(ABC):
         wider, taller = math.log(refined.width / rough.width), math.log(refined.height / rough.height)
         grow, stretch = both * (wider + taller) / 2, aspect * (wider - taller) / 2
         width, height = rough.width * math.exp(grow + stretch), rough.height * math.exp(grow - stretch)
-        return Box.around(rough.centre + centre * (refined.centre - rough.centre), (width, height))
+        return rough.resized(width, height).at(rough.position + centre * (refined.position - rough.position))
 
     def _follow_parallax(
         self, model: TargetModel, fresh: dict[int, Response], sample: TrainingSample
@@ -418,4 +421,4 @@ def _in_image(query: Query, box: Box) -> Box:
     box = query.model.window.in_image(box, query.box)
     if not query.angle:
         return box
-    return Box.around(transformed(box.centre, rotation(query.angle, query.box.centre)), box.size)
+    return box.at(mapped_point(box.position, rotation(query.angle, query.box.position)))

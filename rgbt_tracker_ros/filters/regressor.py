@@ -78,6 +78,6 @@ class BoxRegressor:
 
 
 def _crop(patch: np.ndarray, box: Box) -> np.ndarray:
-    x, y, width, height = Box.around(box.centre, CONTEXT * box.size)
+    x, y, width, height = box.resized(CONTEXT * box.width, CONTEXT * box.height)
     crop = warped(patch, np.array([[width / CROP, 0, x], [0, height / CROP, y]]), (CROP, CROP))
     return crop if crop.ndim == 3 else cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR)

@@ -12,9 +12,10 @@ from rgbt_tracker_ros.cameras.images import grey
 from rgbt_tracker_ros.core.compiled import compiled
 
 Describe = Callable[[np.ndarray], np.ndarray]  # from a grey image to (channels, rows, columns) of cells
+Steps = tuple[float, float]  # of scale and of aspect
 
 CELL = 4  # pixels
-NO_CHANGE = np.zeros(2)  # steps of scale and aspect
+NO_CHANGE = 0.0, 0.0
 SAMPLE_AREA = 500  # pixels
 STEP = 0.1  # of log size between samples; finer steps span too little for the filter to see a change
 RATE = 0.025
@@ -30,19 +31,19 @@ _LABEL = (_WAVES @ np.exp(-(_STEPS**2) / 2)).real * np.where(_TURNS == 0, 1, 2) 
 _BACK = _LABEL[:, None] * np.exp(1j * np.outer(_TURNS, _FINE_STEPS))
 
 
-def best_steps(response: np.ndarray) -> np.ndarray:
-    """The change of scale and of aspect, in steps."""
-    return _FINE_STEPS[response.argmax(1)]
+def best_steps(response: np.ndarray) -> Steps:
+    scale, aspect = _FINE_STEPS[response.argmax(1)].tolist()
+    return scale, aspect
 
 
-def growth(steps: np.ndarray) -> list[float]:
+def growth(scale: float, aspect: float) -> tuple[float, float]:
     """The factors on width and height."""
-    return np.exp(STEP * steps @ _AXES).tolist()
+    return math.exp(STEP * (scale + aspect)), math.exp(STEP * (scale - aspect))
 
 
-def steps_of(wider: float, taller: float) -> np.ndarray:
+def steps_of(wider: float, taller: float) -> Steps:
     """The inverse of `growth`."""
-    return np.array([math.log(wider * taller), math.log(wider / taller)]) / (2 * STEP)
+    return math.log(wider * taller) / (2 * STEP), math.log(wider / taller) / (2 * STEP)
 
 
 class ScaleFilter:
@@ -70,7 +71,7 @@ class ScaleFilter:
         """Scores for each change of scale and of aspect."""
         return _respond(sample, self._template, self._power)
 
-    def learn(self, sample: np.ndarray, steps: np.ndarray, weight: float) -> None:
+    def learn(self, sample: np.ndarray, steps: Steps, weight: float) -> None:
         """Learn a sample in which the target was these steps off its size."""
         _learn(self._template, self._power, sample, steps, RATE * weight)
 
@@ -108,9 +109,7 @@ def _respond(sample: np.ndarray, template: np.ndarray, power: np.ndarray) -> np.
 
 
 @compiled
-def _learn(
-    template: np.ndarray, power: np.ndarray, sample: np.ndarray, steps: np.ndarray, rate: float
-) -> None:
+def _learn(template: np.ndarray, power: np.ndarray, sample: np.ndarray, steps: Steps, rate: float) -> None:
     for axis, turn in np.ndindex(power.shape):
         a, b = sample[axis, 0, turn], sample[axis, 1, turn]
         c, d = template[axis, 0, turn], template[axis, 1, turn]

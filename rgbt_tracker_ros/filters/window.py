@@ -28,8 +28,8 @@ class Window:
 
     def shift_of(self, found: Box) -> tuple[float, float]:
         """Cells from the patch's centre to a box in it."""
-        x, y = ((found.centre - self.side / 2) / self.cell).tolist()
-        return x, y
+        shift = (found.position - complex(self.side, self.side) / 2) / self.cell
+        return shift.real, shift.imag
 
     def fading(self, x: float, y: float) -> float:
         """What the taper leaves of a response x, y cells from the centre, or half if that is more."""

@@ -6,10 +6,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.core.geometry import IDENTITY, Box, transformed
+from rgbt_tracker_ros.core.geometry import Box, chained, mapped_point
 
 MOST = 4
 NOTABLE = 0.35  # the score from which something is a look-alike
@@ -21,8 +19,8 @@ REACH = 0.8  # target sizes from its prediction, within which a candidate is tha
 
 @dataclass
 class Distractor:
-    centre: np.ndarray
-    velocity: np.ndarray  # against the ground
+    centre: complex
+    velocity: complex  # against the ground
     score: float
     unseen: float = 0.0  # seconds
 
@@ -37,10 +35,10 @@ class Distractors:
         return max((each.score for each in self._tracks), default=0.0)
 
     def predict(self, frame: Frame, fade: bool) -> None:
-        motion = frame.motion if frame.change is IDENTITY else frame.motion @ frame.change
+        motion = chained(frame.change, frame.motion)
         for each in self._tracks:
             each.unseen += frame.elapsed
-            each.centre = transformed(each.centre, motion)
+            each.centre = mapped_point(each.centre, motion)
             if each.unseen < MOTION_TIME:
                 each.centre += each.velocity * frame.elapsed
             each.score *= math.exp(-frame.elapsed / MEMORY_TIME * fade)
@@ -53,11 +51,11 @@ class Distractors:
                 continue
             distance, nearest = self._nearest(box)
             if nearest and nearest.unseen and distance < REACH:
-                nearest.velocity = nearest.velocity + (box.centre - nearest.centre) / max(nearest.unseen, 0.3)
-                nearest.centre, nearest.unseen = box.centre, 0.0
+                nearest.velocity += (box.position - nearest.centre) / max(nearest.unseen, 0.3)
+                nearest.centre, nearest.unseen = box.position, 0.0
                 nearest.score = max(nearest.score, score) if may_start else nearest.score
             elif may_start and distance >= REACH:
-                self._tracks.append(Distractor(box.centre, np.zeros(2), score))
+                self._tracks.append(Distractor(box.position, 0j, score))
         self._tracks = sorted(self._tracks, key=lambda each: -each.score)[:MOST]
 
     def claim(self, candidate: Box, expected: Box) -> float:
@@ -65,13 +63,12 @@ class Distractors:
         distance, nearest = self._nearest(candidate)
         if nearest is None:
             return 0.0
-        own = math.dist(candidate.centre, expected.centre) / math.sqrt(candidate.width * candidate.height)
+        own = abs(candidate.position - expected.position) / candidate.side
         return nearest.score if distance < min(own, REACH + nearest.unseen) else 0.0
 
     def _nearest(self, box: Box) -> tuple[float, Distractor | None]:
         if not self._tracks:
             return math.inf, None
-        centre = box.centre.tolist()
-        distances = [math.dist(each.centre.tolist(), centre) for each in self._tracks]
+        distances = [abs(each.centre - box.position) for each in self._tracks]
         least = min(distances)
-        return least / math.sqrt(box.width * box.height), self._tracks[distances.index(least)]
+        return least / box.side, self._tracks[distances.index(least)]

@@ -10,7 +10,7 @@ import numpy as np
 
 from rgbt_tracker_ros.cameras.images import THERMAL, Size, scaling, size_of
 from rgbt_tracker_ros.cameras.view import Frame
-from rgbt_tracker_ros.core.geometry import IDENTITY, Box
+from rgbt_tracker_ros.core.geometry import IDENTITY, Box, chained
 from rgbt_tracker_ros.tracking.background import MEMORY, Background
 from rgbt_tracker_ros.tracking.blobs import find_blobs
 
@@ -50,7 +50,7 @@ class Proposer:
         if waiting:
             spacing = waiting[-1].time - (waiting[-2].time if len(waiting) > 1 else self._looked)
             if spacing < KEPT_PERIOD or _overwrites(frame, waiting[-1].frame):
-                motion = motion @ waiting.pop().motion
+                motion = chained(waiting.pop().motion, motion)
         waiting.append(_Moment(frame, self._time, motion))
         if len(waiting) > KEPT + 1:
             oldest = waiting.popleft()

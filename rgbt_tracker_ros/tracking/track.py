@@ -6,8 +6,6 @@ import copy
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.core.geometry import IDENTITY, Box, iou, rotation
 from rgbt_tracker_ros.core.result import Result, State, Weights
@@ -36,7 +34,6 @@ MEANS = {
     "usual_first_outline_error": (1.0, 0.04),
     "usual_speed": (3.0, 0.0),
 }
-_MEANS_TIME, _FIRST_MEANS = np.array(list(MEANS.values())).T
 
 
 class Judgement(NamedTuple):
@@ -61,7 +58,7 @@ class Track:
         self._following, self._hidden_by_track = True, False
         self._age = self._doubt_time = self._risk = self._persistence = self._claimed_at = 0.0
         self._survey_due, self._search_due = 0.1, 0.0
-        self._means = _FIRST_MEANS.copy()
+        self._means = {name: first for name, (_, first) in MEANS.items()}
         self._candidate: Candidate | None = None  # this frame's best
         self._verdict: Verdict | None = None  # on it
         self.judgements: list[Judgement] = []  # of this frame
@@ -115,7 +112,7 @@ class Track:
         if verdict and verdict.update.confirmed:
             self._path, self._doubt_time = None, 0.0
         else:
-            self._path = self._path or copy.deepcopy(self._motion)
+            self._path = self._path or copy.copy(self._motion)
         if candidate and verdict and verdict.follow:
             self._follow(candidate, verdict)
         else:
@@ -133,7 +130,7 @@ class Track:
         if not self._following:
             return [*others, (candidate.box, candidate.long_term_score)]
         detected = candidate.query.frame.detections if self.confirmed else ()
-        nearest = sorted(detected, key=lambda box: math.dist(box.centre, candidate.box.centre))[: MOST + 1]
+        nearest = sorted(detected, key=lambda box: abs(box.position - candidate.box.position))[: MOST + 1]
         others += [(box, DETECTED) for box in nearest]
         return [(box, score) for box, score in others if score >= NOTABLE and iou(box, candidate.box) < APART]
 
@@ -197,7 +194,7 @@ class Track:
         left = box.share_inside(frame.size) < self._verifier.thresholds.min_inside
         # A robot may steer by a coasting box, so that must not jump to an unconfirmed find.
         strayed = self._path is not None and self._path.nearness(box) < STRAYED
-        box = box.mapped(rotation(self._motion.angle, box.centre))
+        box = box.mapped(rotation(self._motion.angle, box.position))
         if candidate and self._following:
             box = candidate.outline or box
         state, reason = State.COASTING, self._doubt(left)
@@ -234,7 +231,6 @@ class Track:
 
     def _judge(self, candidate: Candidate) -> Verdict:
         box, path, elsewhere = candidate.box, self._path or self._motion, candidate.query.long_term
-        means = dict(zip(MEANS, self._means.tolist(), strict=True))
         evidence = Evidence(
             score=candidate.score,
             long_term_score=candidate.long_term_score,
@@ -264,7 +260,7 @@ class Track:
             elsewhere=elsewhere,
             second_look=elsewhere and self._redetector.looking_again,
             score_to_beat=self.claim.long_term_score if elsewhere and self.claim else 0.0,
-            **means,
+            **self._means,
         )
         verdict = self._verifier.judge(evidence, self._verdict.match if self._verdict else 0.0)
         self.judgements.append(Judgement(candidate.outline or box, evidence, verdict))
@@ -274,10 +270,10 @@ class Track:
         self._motion.correct(candidate.box, verdict.update.weight)
         self._localizer.learn(candidate, verdict.update)
         values = candidate.score, candidate.long_term_score, candidate.first_score, candidate.presence
-        first = candidate.first_presence, candidate.first_outline_error
-        rates = -np.expm1(-candidate.query.frame.elapsed / _MEANS_TIME)
-        self._means += rates * ((*values, *first, math.log1p(self._motion.speed)) - self._means)
+        more = candidate.first_presence, candidate.first_outline_error, math.log1p(self._motion.speed)
         elapsed = candidate.query.frame.elapsed
+        for (name, (seconds, _)), value in zip(MEANS.items(), values + more, strict=True):
+            self._means[name] -= math.expm1(-elapsed / seconds) * (value - self._means[name])
         self._risk = self._risk * math.exp(-elapsed / RISK_TIME) + verdict.update.confirmed * (
             1 - verdict.match
         )
