@@ -131,6 +131,15 @@ def test_a_label_carries_a_camera_and_typed_settings():
     assert (contender.only, contender.pipeline.pair_wait) == ("thermal", 0.1)
 
 
+def test_a_label_that_names_a_long_path_still_gets_a_folder(tmp_path, no_html):
+    write_sequence(tmp_path / "set" / "walk")
+    log = tmp_path / ("flight" * 40) / "evidence.jsonl"
+    log.parent.mkdir()
+    label = f"bit:evidence_log={log}"
+    assert evaluate(tmp_path, "--tracker", label)["trackers"][label]["success"] > 0.7
+    assert len(list(tmp_path.glob("out/bit_*/walk.csv"))) == 1
+
+
 def test_every_experiment_names_real_settings():
     for experiment in EXPERIMENTS.values():
         variants = [Contender.parse(f"{experiment.tracker}:{variant}") for variant in experiment.rows]

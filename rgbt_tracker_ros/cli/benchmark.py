@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cli import options
+from rgbt_tracker_ros.cli.parameter_file import read_parameters
 from rgbt_tracker_ros.core.files import write_text
 from rgbt_tracker_ros.demo.scene import SIZE, DemoScene
 from rgbt_tracker_ros.evaluation.contenders import Contender
@@ -33,19 +34,23 @@ COLUMNS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--tracker", nargs="+", metavar="NAME", help=f"{options.TRACKER_HELP}; default: all that suit")
+    add(
+        "--tracker",
+        nargs="+",
+        metavar="NAME",
+        help=f"{options.TRACKER_HELP}; default: all that are installed",
+    )
     add("--frames", type=options.positive, default=300, metavar="N", help="updates to time; default: 300")
-    add("--json", type=Path, metavar="FILE", help="write the figures here too")
+    add("--json", type=Path, metavar="FILE", help="also write the figures to this file")
     options.add_setting_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from rgbt_tracker_ros.cli.parameter_file import read_parameters
-
+    options.protect([arguments.params_file], [arguments.json])
     scene = DemoScene()
     if arguments.frames >= len(scene):
         raise ValueError(f"--frames must be below {len(scene)}, the length of the generated scene")
-    labels = arguments.tracker or _suitable(bool(vars(arguments)["setting.nano_models"]))
+    labels = arguments.tracker or _installed_trackers(bool(vars(arguments)["setting.nano_models"]))
     contenders = options.contenders(labels, arguments, read_parameters(arguments.params_file))
     uses_torch = any(contender.name.startswith("dfnet") for contender in contenders)
     gpu = _gpu_name() if uses_torch else ""
@@ -64,14 +69,14 @@ def run(arguments: argparse.Namespace) -> None:
     if {"dfnet-paper", EAGER_PAPER} <= speeds.keys():
         tuned, eager = (speeds[label]["updates_per_second"] for label in ("dfnet-paper", EAGER_PAPER))
         print(f"dfnet-paper runs at {tuned / eager:.1f} times the speed of its eager float32 mode")
-    mult_adds = _print_table_4() if uses_torch else {}
+    mult_adds = _print_mult_adds() if uses_torch else {}
     if arguments.json:
         report = {"machine": machine, "frames": arguments.frames, "speed": speeds, "mult_adds": mult_adds}
         write_text(arguments.json, json.dumps(report, indent=2))
 
 
-def _suitable(has_nano_models: bool) -> list[str]:
-    """What is installed. dfnet-paper takes minutes on a CPU, so there it must be named."""
+def _installed_trackers(has_nano_models: bool) -> list[str]:
+    """dfnet-paper takes minutes on a CPU, so there it must be named."""
     labels = ["bit", "bit-paper"]
     if importlib.util.find_spec("torch"):
         labels += ["dfnet", "dfnet-paper", EAGER_PAPER] if _gpu_name() else ["dfnet"]
@@ -98,8 +103,7 @@ def _time(contender: Contender, frames: list[Images], box: tuple, has_gpu: bool)
     tracker.warm_up()
     seconds = []
     for frame in frames:
-        visible = None if contender.only == "thermal" else frame.visible
-        thermal = None if contender.only == "visible" else frame.thermal
+        visible, thermal = contender.seen(frame.visible, frame.thermal)
         began = time.perf_counter()
         if frame.number:
             tracker.update(visible, thermal, stamp=frame.stamp)
@@ -115,7 +119,7 @@ def _time(contender: Contender, frames: list[Images], box: tuple, has_gpu: bool)
     return dict(zip(COLUMNS, figures + ([take_peak_memory() / 1e6] if on_gpu else []), strict=False))
 
 
-def _print_table_4() -> dict[str, list[int]]:
+def _print_mult_adds() -> dict[str, list[int]]:
     from rgbt_tracker_ros.dfnet.paper.network import table_4
 
     rows = table_4()

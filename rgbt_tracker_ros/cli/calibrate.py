@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -19,11 +18,8 @@ from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.cli import options
 from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.core.geometry import Box
-from rgbt_tracker_ros.recordings import open_recording
+from rgbt_tracker_ros.recordings import Recording, open_recording
 from rgbt_tracker_ros.recordings.folders import IMAGE_SUFFIXES
-
-if TYPE_CHECKING:
-    from rgbt_tracker_ros.recordings import Recording
 
 # How the thermal camera may be mounted: quarter turns, and whether its picture is mirrored.
 ORIENTATIONS = [(turns, mirrored) for mirrored in (False, True) for turns in (0, 2, 1, 3)]
@@ -34,13 +30,16 @@ OVERLAY_SUFFIXES = IMAGE_SUFFIXES - {".pgm"}  # it is in colour
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "recording", type=Path, help="a bag, a sequence folder, or the visible camera's video"
+    options.add_recording_arguments(parser)
+    add = parser.add_argument
+    add(
+        "--output",
+        type=Path,
+        default=Path("calibration.json"),
+        help="the file to write; default: %(default)s",
     )
-    parser.add_argument("thermal", type=Path, nargs="?", help="the thermal video or folder of images")
-    parser.add_argument("--output", type=Path, default=Path("calibration.json"), help="default: %(default)s")
-    parser.add_argument("--overlay", type=Path, help="a picture to check it by; default: OUTPUT as .png")
-    parser.add_argument("--frames", type=options.positive, default=12, help="how many pairs to use")
+    add("--overlay", type=Path, help="an image for checking the result; default: OUTPUT as .png")
+    add("--frames", type=options.positive, default=12, metavar="N", help="image pairs to use; default: 12")
     options.add_topic_arguments(parser)
 
 

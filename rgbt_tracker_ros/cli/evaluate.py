@@ -31,13 +31,13 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="DIR",
-        help="for results and the report; a rerun resumes",
+        help="the folder for the results and the report; running again resumes",
     )
     add(
         "--benchmark",
         type=str.lower,
         choices=BENCHMARKS,
-        help="whose rules to score by; default: by the layout",
+        help="score by this benchmark's rules; default: chosen by the folders' layout",
     )
     options.add_only_argument(parser)
     add("--frames", type=options.positive, metavar="N", help="stop each run after this many frames")
@@ -45,9 +45,9 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
         "--jobs",
         type=options.positive,
         metavar="N",
-        help="runs at a time; default: one a core; 1 for true latency",
+        help="parallel runs; default: one for each core; use 1 to measure latency",
     )
-    add("--separately", action="store_true", help="give each of a recording's targets a tracker to itself")
+    add("--separately", action="store_true", help="run a separate tracker for each of a recording's targets")
     options.add_topic_arguments(parser)
     options.add_label_argument(parser)
     options.add_setting_arguments(parser)

@@ -10,8 +10,10 @@ from rgbt_tracker_ros.evaluation.summary import exit_status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("experiment", choices=EXPERIMENTS)
-    parser.add_argument("--tracker", metavar="NAME", help="to vary, in place of the paper's own")
+    parser.add_argument("experiment", choices=EXPERIMENTS, help="the comparison to repeat")
+    parser.add_argument(
+        "--tracker", metavar="NAME", help="the tracker to vary; default: bit-paper or dfnet-paper"
+    )
     add_run_arguments(parser)
 
 

@@ -29,11 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         help="for each tracker: a folder of result files, one file, or a live run's bag",
     )
-    add("--benchmark", type=str.lower, choices=BENCHMARKS, help="whose rules and official labels to use")
+    add(
+        "--benchmark",
+        type=str.lower,
+        choices=BENCHMARKS,
+        help="use this benchmark's rules and official labels",
+    )
     add("--labels", metavar="PATH|TOPIC", help="a dataset's folder, a label file, a labelled bag, or a topic")
     options.add_only_argument(parser)
-    add("--json", type=Path, metavar="FILE", help="write every figure here")
-    add("--report", type=Path, metavar="HTML", help="write the report here")
+    add("--json", type=Path, metavar="FILE", help="write every figure to this file")
+    add("--report", type=Path, metavar="HTML", help="write the report to this file")
 
 
 def run(arguments: argparse.Namespace) -> int:

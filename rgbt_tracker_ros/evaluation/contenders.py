@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.core.settings import Setting, build, describe
@@ -14,6 +15,8 @@ from rgbt_tracker_ros.pipeline import PipelineSettings
 from rgbt_tracker_ros.registry import TRACKERS, create_tracker, setting_groups
 from rgbt_tracker_ros.tracker import Tracker
 
+T = TypeVar("T")
+LONGEST_FOLDER = 200  # bytes, which leaves room for a sequence's name in a toolkit's file names
 BOOLEANS = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}
 
 
@@ -50,8 +53,15 @@ class Contender:
 
     @property
     def folder(self) -> str:
-        """The label as a file name."""
-        return re.sub(r"[^\w.=+-]", "_", self.label)
+        """The label as a file name. One that names several files can be too long for that."""
+        name = re.sub(r"[^\w.=+-]", "_", self.label)
+        if len(encoded := name.encode()) <= LONGEST_FOLDER:
+            return name
+        return f"{self.name}_{hashlib.sha256(encoded).hexdigest()[:8]}"
+
+    def seen(self, visible: T, thermal: T) -> tuple[T | None, T | None]:
+        """A pair of images without the one that this tracker does not see."""
+        return None if self.only == "thermal" else visible, None if self.only == "visible" else thermal
 
     def create(self) -> Tracker:
         if self.name in PEERS:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.core.result import State
-from rgbt_tracker_ros.evaluation.trace import rows_at
+from rgbt_tracker_ros.evaluation.trace import MAX_STAMP_GAP, rows_at
 from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE, Labels
 
 MATCH = 0.5 - 1e-12  # the least IoU between a label and its box
 CONTINUITY = 1000  # outweighs any overlap, so that a match lasts for as long as it can
-SIGHTING = np.dtype([("instant", int), ("id", int), ("box", float, 4)])
+BOX_ROW = np.dtype([("instant", int), ("id", int), ("box", float, 4)])
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def score_identities(
     def places(labels: Labels) -> np.ndarray:
         return instants.searchsorted(labels.keys, "right") - 1
 
-    truth = [_sightings(places(t)[t.present], n, t.boxes[t.present, 0]) for n, t in enumerate(targets)]
+    truth = [_box_rows(places(t)[t.present], n, t.boxes[t.present, 0]) for n, t in enumerate(targets)]
     answers = []
     for track, trace in tracks.items():
         rows, judged = rows_at(trace, instants, stamped)
@@ -64,20 +64,28 @@ def score_identities(
             labelled = places(followed[track])
             judged[np.setdiff1d(np.arange(labelled[0], labelled[-1]), labelled)] = False
         judged &= (rows["state"] != State.LOST) & np.isfinite(rows["box"]).all(1)
-        answers.append(_sightings(judged.nonzero()[0], track, rows["box"][judged]))
-    return _count(*(np.concatenate([np.empty(0, SIGHTING), *parts]) for parts in (truth, answers)))
+        answers.append(_box_rows(judged.nonzero()[0], track, rows["box"][judged]))
+    return _count(*(np.concatenate([np.empty(0, BOX_ROW), *parts]) for parts in (truth, answers)))
 
 
-def track_on(labels: Labels, tracks: Mapping[int, np.ndarray]) -> int | None:
-    """The track that is first to lie on this target."""
-    labels, firsts = labels[labels.present], []
-    for track, trace in tracks.items():
-        rows, covered = rows_at(trace, labels.keys, labels.stamped)
-        overlap = np.nan_to_num(iou(rows["box"], labels.boxes[:, 0])) * (
-            covered & (rows["state"] != State.LOST)
-        )
-        firsts += [(first, -overlap[first], track) for first in np.flatnonzero(overlap >= MATCH)[:1]]
-    return min(firsts)[2] if firsts else None
+def first_tracks(targets: Sequence[Labels], tracks: Mapping[int, np.ndarray]) -> Iterator[int | None]:
+    """For each target, the track that is first to lie on it."""
+    extents = {
+        stamped: sorted((t[key].min() - slack, t[key].max() + slack, track) for track, t in tracks.items())
+        for stamped, key, slack in ((False, "frame", 0), (True, "stamp", MAX_STAMP_GAP))
+    }
+    for target in targets:
+        labels, firsts = target[target.present], []
+        earliest, latest = labels.keys.min(initial=np.iinfo(int).max), labels.keys.max(initial=0)
+        for start, end, track in extents[labels.stamped]:
+            if start <= latest and end >= earliest:  # in a crowd, few tracks are there at the right time
+                rows, covered = rows_at(tracks[track], labels.keys, labels.stamped)
+                offered = covered & (rows["state"] != State.LOST)
+                overlap = np.nan_to_num(iou(rows["box"], labels.boxes[:, 0])) * offered
+                for first in np.flatnonzero(overlap >= MATCH)[:1]:
+                    firsts.append((first, -overlap[first], track))
+                    latest = min(latest, labels.keys[first])
+        yield min(firsts)[2] if firsts else None
 
 
 def _stamped(labels: Labels, tracks: Mapping[int, np.ndarray]) -> Labels:
@@ -88,10 +96,10 @@ def _stamped(labels: Labels, tracks: Mapping[int, np.ndarray]) -> Labels:
     return replace(labels, keys=rows_at(rows, labels.keys, False)[0]["stamp"], stamped=True)
 
 
-def _sightings(instants: np.ndarray, identity: int, boxes: np.ndarray) -> np.ndarray:
-    sightings = np.empty(len(instants), SIGHTING)
-    sightings["instant"], sightings["id"], sightings["box"] = instants, identity, boxes
-    return sightings
+def _box_rows(instants: np.ndarray, identity: int, boxes: np.ndarray) -> np.ndarray:
+    rows = np.empty(len(instants), BOX_ROW)
+    rows["instant"], rows["id"], rows["box"] = instants, identity, boxes
+    return rows
 
 
 def _count(truth: np.ndarray, answers: np.ndarray) -> Identities:
@@ -122,7 +130,7 @@ def _count(truth: np.ndarray, answers: np.ndarray) -> Identities:
     )
 
 
-def _by_instant(sightings: np.ndarray) -> dict[int, np.ndarray]:
-    sightings = sightings[sightings["instant"].argsort(kind="stable")]
-    instants, starts = np.unique(sightings["instant"], return_index=True)
-    return dict(zip(instants.tolist(), np.split(sightings, starts[1:]), strict=False))
+def _by_instant(rows: np.ndarray) -> dict[int, np.ndarray]:
+    rows = rows[rows["instant"].argsort(kind="stable")]
+    instants, starts = np.unique(rows["instant"], return_index=True)
+    return dict(zip(instants.tolist(), np.split(rows, starts[1:]), strict=False))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rgbt_tracker_ros.evaluation.identities import Identities, score_identities, track_on
+from rgbt_tracker_ros.evaluation.identities import Identities, first_tracks, score_identities
 from rgbt_tracker_ros.evaluation.metrics import BENCHMARKS
 from rgbt_tracker_ros.evaluation.trace import lost_trace, rows_at
 from rgbt_tracker_ros.recordings.labels import Labels
@@ -117,14 +117,13 @@ def match_tracks(
     everything = np.concatenate(list(tracks.values()))
     targets = []
     followed: dict[int, Labels] = {}
-    for outcome in outcomes:
-        if not (labels := outcome.labels):
-            continue
+    labelled = [(outcome, outcome.labels) for outcome in outcomes if outcome.labels]
+    firsts = first_tracks([labels for _, labels in labelled], tracks)
+    for (outcome, labels), track in zip(labelled, firsts, strict=True):
         with outcome.noting_errors():
             key = "stamp" if labels.stamped else "frame"
             if not (everything[key] >= 0).all():
                 raise ValueError(f"{source} has no {key} column, which the labels in {labels.source} need")
-            track = track_on(labels, tracks)
             # Wherever the tracker ran and this track did not, it has missed the target.
             keys = labels.keys if complete else np.unique(everything[key])
             trace = lost_trace(np.full(len(keys), -1))

@@ -195,7 +195,7 @@ def _track(job: Job, recording: Recording, logs: Mapping[int, _Log]) -> None:
     except ValueError:
         if len(replay.refusals) < len(logs):
             raise
-    remedy = " (--separately gives each target a tracker to itself)" * (len(logs) > 1)
+    remedy = " (--separately runs a tracker for each target)" * (len(logs) > 1)
     for target, refusal in replay.refusals.items():
         logs[target].error = refusal + remedy
 

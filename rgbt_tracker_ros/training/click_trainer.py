@@ -54,15 +54,15 @@ def _varied(click: Click, rng: np.random.Generator) -> Click:
 
 
 def _loss(guesses: network.Guesses, reaches: Tensor) -> Tensor:
+    """For choosing the object's size or no object, for the box's edges, and for which cells are inside it."""
     present, reaches = reaches[:, 0].isfinite(), reaches.nan_to_num(1.0)
     radii = torch.tensor(RADII[::4], dtype=torch.float32)
-    # The half octaves near the box's own size answer for it.
-    size = (reaches[:, :2] + reaches[:, 2:]).log().mean(1, keepdim=True) - np.log(2)
+    # The rings whose radius is near the box's size are responsible for it.
+    sides = reaches[:, :2] + reaches[:, 2:]
+    size = sides.log().mean(1, keepdim=True) - np.log(2)
     shares = (-(((radii.log() - size) / 0.25) ** 2) / 2).softmax(1) * present[:, None]
     choice = F.cross_entropy(F.pad(guesses.odds.float(), (0, 1)), torch.hstack([shares, ~present[:, None]]))
-    errors = (guesses.reaches.exp() - reaches[:, None]).abs() / (reaches[:, :2] + reaches[:, 2:]).repeat(
-        1, 2
-    )[:, None]
+    errors = (guesses.reaches.exp() - reaches[:, None]).abs() / sides.repeat(1, 2)[:, None]
     near = shares.sqrt() / shares.sqrt().sum(1, keepdim=True).clamp(min=1)
     places = radii[:, None] * torch.from_numpy(DIRECTIONS[::4])
     bounds = torch.stack([-places.real, -places.imag, places.real, places.imag], -1)

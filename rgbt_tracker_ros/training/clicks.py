@@ -19,8 +19,8 @@ from rgbt_tracker_ros.training.domains import StillTarget, load_targets, still_d
 from rgbt_tracker_ros.training.faults import smooth_noise
 from rgbt_tracker_ros.training.figures import CANVAS, Figure, Picture, Vehicle, paste
 
-SCENE = 384  # pixels a side of a generated one
-OBJECTS = 8  # in it
+SCENE = 384  # pixels a side of a generated scene
+OBJECTS = 8  # in each
 MOST_FRAMES = 150  # of one recorded target
 AIMS = (0.03, 0.1, 0.2)  # deviations of a click from a box's centre, in its sides
 
@@ -134,6 +134,5 @@ def _object(pictures: Sequence[np.ndarray], rng: np.random.Generator) -> tuple[P
     shape = (np.maximum(x, y) if rng.random() < 0.6 else np.hypot(x, y)) < 1
     texture = smooth_noise(rng, CANVAS, int(rng.integers(3, 30)), 4) * rng.uniform(0, 80) * (1, 1, 1, 0.4)
     colours = (texture + rng.uniform((30, 30, 30, 130), 230)).clip(0, 255) * shape[..., None]
-    return (colours.astype(np.float32), shape.astype(np.float32)), Box(
-        *cv2.boundingRect(shape.view(np.uint8))
-    )
+    box = Box(*cv2.boundingRect(shape.view(np.uint8)))
+    return (colours.astype(np.float32), shape.astype(np.float32)), box

@@ -36,11 +36,11 @@ class Moment(NamedTuple):
     sample: int
     target: int | None  # None for a camera's fault
     weight: float
-    signs: list[str]  # the weightiest first
+    signs: list[str]  # the heaviest first
 
 
 def find_moments(timeline: Timeline, cameras: Sequence[int], second_tracker: str) -> list[Moment]:
-    """The weightiest first. Signs that begin together make one moment, which weighs more than each."""
+    """The heaviest first. Signs that begin together make one moment, which weighs more than each."""
     moments, rate = [], timeline.rate
     for target, track in timeline.tracks.items():
         signs = [*_doubts(track, rate), *_resizings(track, rate), *_crossings(target, timeline)]
@@ -50,16 +50,16 @@ def find_moments(timeline: Timeline, cameras: Sequence[int], second_tracker: str
                 groups.append([])
             groups[-1].append(sign)
         for group in groups:
-            chief = _weightiest(group, MOST_SIGNS)
+            chief = _heaviest(group, MOST_SIGNS)
             weight = 1 - math.prod(1 - sign.weight for sign in chief)
             moments.append(
                 Moment(track.first + group[0].sample, target, weight, [sign.text for sign in chief])
             )
-    moments += _weightiest(_camera_faults(timeline, cameras), MOST_MOMENTS // 4)
-    return _weightiest(moments, MOST_MOMENTS)
+    moments += _heaviest(_camera_faults(timeline, cameras), MOST_MOMENTS // 4)
+    return _heaviest(moments, MOST_MOMENTS)
 
 
-def _weightiest(items: Iterable[T], count: int) -> list[T]:
+def _heaviest(items: Iterable[T], count: int) -> list[T]:
     return heapq.nlargest(count, items, key=attrgetter("weight"))
 
 

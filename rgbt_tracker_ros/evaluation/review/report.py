@@ -17,8 +17,8 @@ from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import State
 from rgbt_tracker_ros.evaluation.page import render
-from rgbt_tracker_ros.evaluation.review.film import Cut, Layout, thumbnails
 from rgbt_tracker_ros.evaluation.review.moments import DISAGREEMENT, TOGETHER, Moment, find_moments
+from rgbt_tracker_ros.evaluation.review.pictures import Crop, Layout, thumbnails
 from rgbt_tracker_ros.evaluation.review.second_tracker import SecondTracker
 from rgbt_tracker_ros.evaluation.review.timeline import Timeline, Track, spans
 from rgbt_tracker_ros.recordings.replay import Replay, Step
@@ -57,13 +57,13 @@ class Review:
                 video.append(layout.picture(step, others))
 
         with atomic_path(path) as scratch, tempfile.TemporaryDirectory(dir=scratch.parent) as folder:
-            film = Path(folder, "video.webm")
-            with write_video(film, timeline.rate) as video:
+            video_file = Path(folder, "video.webm")
+            with write_video(video_file, timeline.rate) as video:
                 yield append
-            with film.open("rb") as source, scratch.open("w", encoding="utf-8") as page:
+            with video_file.open("rb") as source, scratch.open("w", encoding="utf-8") as page:
                 chunks = iter(partial(source.read, CHUNK), b"")
                 page.writelines(
-                    render("review/report.html", video=chunks, **self._values(timeline, layout, film))
+                    render("review/report.html", video=chunks, **self._values(timeline, layout, video_file))
                 )
 
     @property
@@ -72,14 +72,14 @@ class Review:
         has, only = self.replay.recording.cameras, self.replay.only
         return [camera for camera, name in enumerate(CAMERAS) if has[camera] and only in (None, name)]
 
-    def _values(self, timeline: Timeline, layout: Layout, film: Path) -> dict[str, Any]:
+    def _values(self, timeline: Timeline, layout: Layout, video_file: Path) -> dict[str, Any]:
         count, second = len(timeline.numbers), self.second.name if self.second else ""
         longest = sorted(timeline.tracks, key=lambda target: -len(timeline.tracks[target].reasons))
         tracks = {target: timeline.tracks[target] for target in sorted(longest[:MOST_LANES])}
         moments = find_moments(timeline, self._cameras, second)
-        moment_cuts = [_moment_cuts(moment, timeline, layout) for moment in moments]
-        strips = {target: _strip_cuts(track, count, layout) for target, track in tracks.items()}
-        cuts = [cut for each in (*moment_cuts, *(s.values() for s in strips.values())) for cut in each]
+        moment_crops = [_moment_crops(moment, timeline, layout) for moment in moments]
+        strips = {target: _strip_crops(track, count, layout) for target, track in tracks.items()}
+        crops = [crop for each in (*moment_crops, *(s.values() for s in strips.values())) for crop in each]
         problems = [self.notice] * bool(self.notice)
         problems += [f"Target {n} was left out: {why}" for n, why in self.replay.refusals.items()]
         for target, why in self.second.refusals.items() if self.second else ():
@@ -96,10 +96,10 @@ class Review:
             "times": times,
             "lanes": {target: _lane(track) for target, track in tracks.items()},
             "cameras": {c: (CAMERAS[c], list(spans(timeline.health[c]))) for c in self._cameras},
-            "moments": list(zip(moments, moment_cuts, strict=True)),
+            "moments": list(zip(moments, moment_crops, strict=True)),
             "strips": strips,
             "slots": STRIP,
-            "thumbnails": thumbnails(film, timeline.rate, cuts),
+            "thumbnails": thumbnails(video_file, timeline.rate, crops),
             "State": State,
         }
 
@@ -117,15 +117,15 @@ def _lane(track: Track) -> dict[str, Any]:
     }
 
 
-def _around(track: Track, sample: int, layout: Layout) -> Cut:
+def _around(track: Track, sample: int, layout: Layout) -> Crop:
     row = track.samples[sample - track.first]
-    return layout.cut(sample, Box(*row["box"].tolist()), State(int(row["state"])))
+    return layout.crop(sample, Box(*row["box"].tolist()), State(int(row["state"])))
 
 
-def _moment_cuts(moment: Moment, timeline: Timeline, layout: Layout) -> list[Cut]:
+def _moment_crops(moment: Moment, timeline: Timeline, layout: Layout) -> list[Crop]:
     """The target just before the moment, in it and after it."""
     if moment.target is None:
-        return [Cut(moment.sample)]
+        return [Crop(moment.sample)]
     track, gap = timeline.tracks[moment.target], max(round(TOGETHER * timeline.rate), 1)
     samples = np.clip(
         moment.sample + np.array([-gap, 0, gap]), track.first, track.first + len(track.reasons) - 1
@@ -133,11 +133,11 @@ def _moment_cuts(moment: Moment, timeline: Timeline, layout: Layout) -> list[Cut
     return [_around(track, sample, layout) for sample in samples.tolist()]
 
 
-def _strip_cuts(track: Track, count: int, layout: Layout) -> dict[int, Cut]:
+def _strip_crops(track: Track, count: int, layout: Layout) -> dict[int, Crop]:
     """By slot: the target at the start of each, and its first view in the slot in which it appears."""
-    cuts = {}
+    crops = {}
     for slot in range(STRIP):
         sample = max(slot * count // STRIP, track.first)
         if sample < min((slot + 1) * count // STRIP, track.first + len(track.reasons)):
-            cuts[slot] = _around(track, sample, layout)
-    return cuts
+            crops[slot] = _around(track, sample, layout)
+    return crops

@@ -16,7 +16,7 @@ from rgbt_tracker_ros.recordings.replay import Step
 
 class SecondTracker:
     def __init__(self, contender: Contender) -> None:
-        self.name, self._only = contender.label, contender.only
+        self.name, self._contender = contender.label, contender
         self.refusals: dict[int, str] = {}  # why it could not start on a target
         settings = {name: value for name, value in contender.settings.items() if name != "acquire"}
         self._tracker, self._decoder = replace(contender, settings=settings).create(), PairDecoder()
@@ -24,17 +24,12 @@ class SecondTracker:
 
     def follow(self, step: Step) -> dict[int, Result]:
         """Its results for the step's targets, with their boxes in the first tracker's reference image."""
-        tracker, reference = self._tracker, step.output.reference
-        visible, thermal = self._decoder.decode(step.pair)
+        tracker, reference, only = self._tracker, step.output.reference, self._contender.only
         for target in self._ids.keys() - step.results.keys():
             tracker.remove(self._ids.pop(target))
         tracker.set_intrinsics(*step.pair.intrinsics)
-        tracker.watch(
-            None if self._only == "thermal" else visible,
-            None if self._only == "visible" else thermal,
-            step.pair.time,
-        )
-        camera = CAMERAS.index(self._only) if self._only else reference
+        tracker.watch(*self._contender.seen(*self._decoder.decode(step.pair)), step.pair.time)
+        camera = CAMERAS.index(only) if only else reference
         results = {}
         for target, first in step.results.items():
             box = first.box if camera == reference else first.thermal_box if camera == THERMAL else None

@@ -1,4 +1,4 @@
-"""The page's video, and the thumbnails that are cut from it once the run is over."""
+"""The page's video, and the thumbnails that are taken from it once the run is over."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ THUMBNAIL = 128  # pixels of a side
 CONTEXT = 1.8  # times the box's longer side
 
 
-class Cut(NamedTuple):
+class Crop(NamedTuple):
     """A thumbnail: one target in a square region of a picture, or else the whole picture."""
 
     sample: int
@@ -54,23 +54,23 @@ class Layout:
         whole = draw(*output.images, step.results, references=boxes, panel=self.panel)
         return whole[:height, self._cameras[0] * width : (self._cameras[-1] + 1) * width]
 
-    def cut(self, sample: int, box: Box, state: State) -> Cut:
+    def crop(self, sample: int, box: Box, state: State) -> Crop:
         """A square of that picture around a reference box, inside the box's panel."""
         scale, origin = self._origins[sample]
         shown = Box.around(origin + scale * box.centre, scale * box.size)
         side = np.clip(CONTEXT * shown.size.max(), THUMBNAIL / 2, min(self.panel))
         corner = np.array([origin[0] // self.panel[0] * self.panel[0], 0])
         centre = shown.centre.clip(corner + side / 2, corner + self.panel - side / 2)
-        return Cut(sample, Box.around(centre, (side, side)), shown, state)
+        return Crop(sample, Box.around(centre, (side, side)), shown, state)
 
 
-def thumbnails(video: Path, rate: float, cuts: Iterable[Cut]) -> dict[Cut, bytes]:
+def thumbnails(video: Path, rate: float, crops: Iterable[Crop]) -> dict[Crop, bytes]:
     """As JPEG files."""
     wanted = defaultdict(set)
-    for cut in cuts:
-        wanted[cut.sample].add(cut)
+    for crop in crops:
+        wanted[crop.sample].add(crop)
     pictures = _pictures_at(video, rate, wanted)
-    return {cut: _thumbnail(picture, cut) for sample, picture in pictures for cut in wanted[sample]}
+    return {crop: _thumbnail(picture, crop) for sample, picture in pictures for crop in wanted[sample]}
 
 
 def _pictures_at(video: Path, rate: float, samples: Iterable[int]) -> Iterator[tuple[int, np.ndarray]]:
@@ -84,12 +84,12 @@ def _pictures_at(video: Path, rate: float, samples: Iterable[int]) -> Iterator[t
             yield sample, frame.to_ndarray(format="bgr24")
 
 
-def _thumbnail(picture: np.ndarray, cut: Cut) -> bytes:
-    if cut.region:
-        picture = cv2.getRectSubPix(picture, tuple(map(round, cut.region[2:])), cut.region.centre.tolist())
+def _thumbnail(picture: np.ndarray, crop: Crop) -> bytes:
+    if crop.region:
+        picture = cv2.getRectSubPix(picture, tuple(map(round, crop.region[2:])), crop.region.centre.tolist())
     scale = THUMBNAIL / len(picture)
     picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    if cut.region and cut.target:  # the video's own lines are too thin to tell it from its neighbours
-        box = scale * np.subtract(cut.target, (cut.region.x, cut.region.y, 0, 0))
-        cv2.rectangle(picture, box.clip(-1e4, 1e4).round().astype(int).tolist(), STATE_COLOURS[cut.state], 2)
+    if crop.region and crop.target:  # the video's own lines are too thin to tell it from its neighbours
+        box = scale * np.subtract(crop.target, (crop.region.x, crop.region.y, 0, 0))
+        cv2.rectangle(picture, box.clip(-1e4, 1e4).round().astype(int).tolist(), STATE_COLOURS[crop.state], 2)
     return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
