@@ -12,7 +12,7 @@ from rgbt_tracker_ros.training.verifier import CONFIDENCE_SIGNS, Examples, cross
 
 VERIFIER = Verifier.load()
 USUAL = {name: 8 if "presence" in name else 0.04 if "outline" in name else 1.0 for name in Evidence._fields}
-NONE = "colour vote rival_score claim doubt persistence best_other distractor_score prediction_error risk"
+NONE = "colour vote rival_score claim doubt persistence distractor_score prediction_error"
 PLAIN = Evidence(**USUAL | dict.fromkeys([*NONE.split(), "elsewhere", "second_look", "score_to_beat"], 0))
 CLUTTER = {"score": 0.1, "long_term_score": 0.1, "first_score": 0.1, "colour": -0.3, "presence": -4}
 BACK = PLAIN._replace(following=False, confirmed=False, doubt=1.8)
@@ -37,8 +37,8 @@ FAR = BACK._replace(elsewhere=True, nearness=0, path_nearness=0)
         (FAR._replace(second_look=True, distractor_score=0.6), False, False),
         (FAR._replace(second_look=True, distractor_score=0.6, doubt=3.5), True, True),
         # A faint candidate is the target under a post, but a neighbour if it takes a jump to get there.
-        (PLAIN._replace(score=0.52), True, True),
-        (PLAIN._replace(score=0.52, nearness=0.05, path_nearness=0.05), False, False),
+        (PLAIN._replace(score=0.45, recent_score=0.8), True, True),
+        (PLAIN._replace(score=0.45, recent_score=0.8, nearness=0.05, path_nearness=0.05), False, False),
         # New looks are the target's once they have moved against the ground for a while.
         (CHANGED._replace(persistence=2.6), True, True),
         (CHANGED._replace(persistence=2.6, speed=0), True, False),

@@ -23,7 +23,7 @@ from rgbt_tracker_ros.filters.outliner import Outline, Outliner, OutlineState, P
 from rgbt_tracker_ros.filters.parameters import FilterParameters, Footing
 from rgbt_tracker_ros.filters.regressor import BoxRegressor
 from rgbt_tracker_ros.filters.window import Window
-from rgbt_tracker_ros.tracking.localizer import Candidate, Query, Update
+from rgbt_tracker_ros.tracking.localizer import CLEAR, Candidate, Query, Update
 
 CANDIDATES = 3  # in each window
 LEAST_SHARE = 0.2  # of the fused response, for a camera to have a say in the outline
@@ -129,13 +129,13 @@ class FilterLocalizer(ABC):
                 appearance.learn(fresh[camera], peak.sample, update, len(model.cameras))
             if camera in seeing and not frame.is_stale(camera):
                 appearance.last_box = model.box_in(camera, candidate.box)
-        if not (update.clear and candidate.score > self.parameters.clear and len(seeing) == 2):
+        if not (update.clear and candidate.score > CLEAR and len(seeing) == 2):
             model.lead = None
         elif len(peak.responses) == 2:
             model.lead = candidate.weights
         weight = update.weight * update.confirmed
         self._outliner.learn(model.outline, peak.outline, peak.sample.box, frame.elapsed, weight)
-        if update.confirmed and update.clear:
+        if update.clear:
             self._learn_anew(
                 model,
                 frame,
@@ -336,7 +336,7 @@ class FilterLocalizer(ABC):
             return window.in_patch(x, y), {}
         sizes = mix({c: model.cameras[c].scale.respond(each) for c, each in samples.items()}, shares)
         (grow, stretch), (grow_gain, stretch_gain) = scale.best_steps(sizes), parameters.scale_gains
-        trust = min(candidate.score / parameters.clear, 1.0)
+        trust = min(candidate.score / CLEAR, 1.0)
         growth = scale.growth(trust * grow_gain * grow, trust * stretch_gain * stretch)
         return window.in_patch(x, y, *growth), samples
 

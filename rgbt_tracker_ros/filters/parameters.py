@@ -28,7 +28,6 @@ class FilterParameters:
     scale_gains: tuple[float, float] = (0.7, 0.35)  # the shares of a change of scale and aspect to believe
     faint: float = 0.25  # the score below which a candidate's size is not worth measuring
     steady: float = 0.6  # the score from which the slower measurements may skip frames
-    clear: float = 0.8  # the score from which it is believed in full
     colour_slack: float = 0.04  # colours may differ a little for free
     colour_limit: float = 0.3  # and never outweigh a clear shape
     # The rate; the gap in cells that is only noise, and would let the cameras drift; the most, in box sizes.

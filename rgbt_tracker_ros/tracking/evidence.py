@@ -30,16 +30,12 @@ class Evidence(NamedTuple):
     confirmed: bool  # that candidate was known to be the target
     doubt: float  # log(1 + tenths of a second since that was so)
     persistence: float  # log(1 + tenths of a second for which it has followed one thing in doubt)
-    best_other: float  # the long-term score of the best other thing that the search has lately found
     maturity: float  # 0 at the start, and 1 after a few seconds
     distractor_score: float  # of the best look-alike met lately
     prediction_error: float  # lately
     speed: float  # log(1 + distance a second), against the ground
-    usual_speed: float  # the same over the last seconds: a box that the target has driven out of stands still
-    risk: float  # log(1 + the chances lately taken that a confirmed candidate was something else)
     # running means over what the track has followed
     recent_score: float
-    usual_long_term_score: float
     usual_first_score: float
     usual_presence: float
     usual_first_presence: float

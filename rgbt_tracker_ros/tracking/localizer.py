@@ -10,6 +10,8 @@ from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Weights
 
+CLEAR = 0.8  # the score from which a candidate is believed and learned in full
+
 
 class Query(NamedTuple):
     """One search window."""

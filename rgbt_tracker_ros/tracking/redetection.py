@@ -18,7 +18,6 @@ CONTEXT = 1.2  # the template's size over the target's
 CORE = 0.75  # of the target's sides, for its colours; its rim is often background
 TILE = 150  # side of the largest piece searched in one frame, in the template's pixels
 TEMPLATE_TIME, RATE = 0.25, 0.4  # seconds between two updates of the template, and their share
-FOUND_TIME, NOTABLE = 3.0, 0.3  # seconds for which a find is remembered, and its least score
 DETECTION_TIME = 0.5  # seconds for which a detection is worth a look
 ZOOMS = (1.0, 1.0, 0.75, 1.0, 1.0, 1.33)  # the target may come back nearer or farther
 LONG_SWEEP = 6  # tiles; a longer sweep also looks at what moves or is warm in between
@@ -37,7 +36,6 @@ class Redetector:
         self._tried: deque[np.ndarray] = deque(maxlen=PATIENCE)
         self._turn = 0
         self._since_learning, self._since_detections = math.inf, 0.0
-        self._found: deque[tuple[Box, float]] = deque(maxlen=PATIENCE)
         self._detections: list[Box] = []
         self._lead: Box | None = None  # a candidate that awaits another look
         self._lead_match = 0.0
@@ -72,8 +70,6 @@ class Redetector:
             self._tried.clear()
             self.forget_leads()
         self._lead = self._lead and self._lead.mapped(frame.motion)
-        for index, (box, score) in enumerate(list(self._found)):
-            self._found[index] = box.mapped(frame.motion), score * math.exp(-frame.elapsed / FOUND_TIME)
         fresh = self._since_detections < DETECTION_TIME
         self._detections = [box.mapped(frame.motion) for box in self._detections if fresh]
         if frame.detections:
@@ -88,19 +84,6 @@ class Redetector:
 
     def forget_leads(self) -> None:
         self._lead, self._detections = None, []
-        self._found.clear()
-
-    def note(self, box: Box, score: float) -> None:
-        """The search has found something with this long-term score."""
-        if score > NOTABLE:
-            self._found.append((box, score))
-
-    def best_other(self, box: Box) -> float:
-        """The best score lately found well away from this box: a target that stands out is more surely it."""
-        reach = 2 * math.sqrt(box.width * box.height)
-        return max(
-            (score for other, score in self._found if math.dist(other[:2], box[:2]) > reach), default=0.0
-        )
 
     def look_again(self, box: Box, match: float) -> None:
         """Each look centres and sizes a candidate better, so a true one keeps improving."""

@@ -23,17 +23,9 @@ SURVEY_TIME = 1.2  # seconds between two looks elsewhere while the target is in 
 SEARCH_TIME = 0.09  # and while something unconfirmed is followed
 APART = 0.1  # the IoU below which two boxes are two objects
 STRAYED = 0.01  # the nearness to the target's path below which a box is no prediction of it
-RISK_TIME = 10.0  # seconds in which a doubtful moment is forgiven
-# The running means in the evidence: the seconds that each reaches back, and its first value.
-MEANS = {
-    "recent_score": (0.1, 1.0),
-    "usual_long_term_score": (1.0, 1.0),
-    "usual_first_score": (1.0, 1.0),
-    "usual_presence": (1.0, 4.0),
-    "usual_first_presence": (1.0, 8.0),
-    "usual_first_outline_error": (1.0, 0.04),
-    "usual_speed": (3.0, 0.0),
-}
+RECENT_TIME, USUAL_TIME = 0.1, 1.0  # seconds that the running means in the evidence reach back
+# What the candidate has, of which the evidence also has a running mean, and that mean's first value.
+USUAL = {"first_score": 1.0, "presence": 4.0, "first_presence": 8.0, "first_outline_error": 0.04}
 
 
 class Judgement(NamedTuple):
@@ -56,9 +48,9 @@ class Track:
         self._own_velocity = OwnVelocity(box)
         self._path: Motion | None = None  # in doubt: the prediction from the last confirmed frame on
         self._following, self._hidden_by_track = True, False
-        self._age = self._doubt_time = self._risk = self._persistence = self._claimed_at = 0.0
+        self._age = self._doubt_time = self._persistence = self._claimed_at = 0.0
         self._survey_due, self._search_due = 0.1, 0.0
-        self._means = {name: first for name, (_, first) in MEANS.items()}
+        self._recent_score, self._usual = 1.0, USUAL.copy()
         self._candidate: Candidate | None = None  # this frame's best
         self._verdict: Verdict | None = None  # on it
         self.judgements: list[Judgement] = []  # of this frame
@@ -146,10 +138,9 @@ class Track:
                 place = self._redetector.propose(frame, here.box, elsewhere=True)
         elif (here or self._hidden_by_track) and not (self._following and self._age < self._search_due):
             self._search_due = self._age + SEARCH_TIME
-            better = (
-                (box for box, score in here.neighbours if score > here.long_term_score) if here else iter(())
+            rival = here and next(
+                (box for box, score in here.neighbours if score > here.long_term_score), None
             )
-            rival = next(better, None)
             expected = self._path.box if self._path else self._motion.box
             if (
                 not rival
@@ -170,7 +161,6 @@ class Track:
                 self._distractors.correct([(there.box, there.long_term_score)], may_start=True)
             return
         verdict = self._judge(there)
-        self._redetector.note(there.box, there.long_term_score)
         if (
             here
             and self._following
@@ -251,16 +241,15 @@ class Track:
             confirmed=self.confirmed,
             doubt=0.0 if self.confirmed else math.log1p(10 * self._doubt_time),
             persistence=math.log1p(10 * self._persistence) if self._following and not elsewhere else 0.0,
-            best_other=self._redetector.best_other(box),
             maturity=1 - math.exp(-self._age),
             distractor_score=self._distractors.score,
             prediction_error=self._motion.error,
             speed=math.log1p(self._motion.speed),
-            risk=math.log1p(self._risk),
+            recent_score=self._recent_score,
             elsewhere=elsewhere,
             second_look=elsewhere and self._redetector.looking_again,
             score_to_beat=self.claim.long_term_score if elsewhere and self.claim else 0.0,
-            **self._means,
+            **{f"usual_{name}": mean for name, mean in self._usual.items()},
         )
         verdict = self._verifier.judge(evidence, self._verdict.match if self._verdict else 0.0)
         self.judgements.append(Judgement(candidate.outline or box, evidence, verdict))
@@ -269,13 +258,9 @@ class Track:
     def _follow(self, candidate: Candidate, verdict: Verdict) -> None:
         self._motion.correct(candidate.box, verdict.update.weight)
         self._localizer.learn(candidate, verdict.update)
-        values = candidate.score, candidate.long_term_score, candidate.first_score, candidate.presence
-        more = candidate.first_presence, candidate.first_outline_error, math.log1p(self._motion.speed)
         elapsed = candidate.query.frame.elapsed
-        for (name, (seconds, _)), value in zip(MEANS.items(), values + more, strict=True):
-            self._means[name] -= math.expm1(-elapsed / seconds) * (value - self._means[name])
-        self._risk = self._risk * math.exp(-elapsed / RISK_TIME) + verdict.update.confirmed * (
-            1 - verdict.match
-        )
+        self._recent_score -= math.expm1(-elapsed / RECENT_TIME) * (candidate.score - self._recent_score)
+        for name, mean in self._usual.items():
+            self._usual[name] -= math.expm1(-elapsed / USUAL_TIME) * (getattr(candidate, name) - mean)
         self._persistence = self._persistence + elapsed if self._following and not self.confirmed else 0.0
         self._following = True

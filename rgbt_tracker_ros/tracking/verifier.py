@@ -18,7 +18,7 @@ import numpy as np
 from rgbt_tracker_ros.core.arrays import load_arrays
 from rgbt_tracker_ros.core.compiled import compiled
 from rgbt_tracker_ros.tracking.evidence import Evidence
-from rgbt_tracker_ros.tracking.localizer import Update
+from rgbt_tracker_ros.tracking.localizer import CLEAR, Update
 
 INPUTS = len(Evidence._fields)
 SITUATIONS = 3  # each has weights of its own: the track is confirmed, it is in doubt, or it looks elsewhere
@@ -42,32 +42,21 @@ class Verdict(NamedTuple):
 class Thresholds:
     """What is done at which probability or score. An ablation is a copy with one of them replaced."""
 
-    claim: float = 0.5  # of the confidence, to say TRACKING
-    sure: float = 0.85  # of the confidence, for whatever else is seen to be known as another object
-    # of the match
-    keep: float = 0.8  # to follow on from a confirmed frame, as learning an occluder costs much
-    follow: float = 0.25  # to follow in doubt
-    confirm: float = 0.3
-    adopt: float = 0.05  # to follow a re-detection, still in doubt
-    look_again: float = 0.03
-    # of the score
-    least: float = 0.3  # to stay confirmed
+    # probabilities
+    possible: float = 0.08  # the match from which a re-detection gets a second look
+    likely: float = 0.3  # the match from which a candidate is followed, and may be confirmed
+    claim: float = 0.5  # the confidence from which the state is TRACKING
+    sure: float = 0.8  # to risk learning an occluder, or to take whatever else is seen for another object
+    # scores
+    least: float = 0.27  # to stay confirmed
+    good: float = 0.5  # to be followed whatever the match, and to be confirmed again on the target's path
+    familiar: float = 0.63  # to be confirmed again anywhere else, and to be learned at the full rate
+    margin: float = 0.18  # by which a candidate must beat another
     plunge: float = 0.5  # the share of its recent score that a target keeps, unless it has vanished
-    resume: float = 0.45  # to be confirmed after a gap
-    hold: float = 0.55  # at which a track stays on what it follows, whatever the match
-    clear: float = 0.8  # from which a view is learned in full
-    # of the long-term score
-    doubt: float = 0.25  # to stay confirmed
-    on_path: float = 0.5  # to be confirmed again where the target was heading
-    elsewhere: float = 0.62  # and anywhere else
-    leap: float = 0.2  # added at first: a target that has only just vanished cannot be far away
-    margin: float = 0.15  # by which a candidate must beat a look-alike
-    beat: float = 0.25  # by which a re-detection must beat an unconfirmed match
-    familiar: float = 0.65  # from which the long-term filter learns at its full rate
     # the rest
     far_prior: float = 0.6  # the odds of a candidate far from the prediction, or of a track in doubt
     near: float = 0.2  # the nearness to the target's path below which reaching a candidate is a jump
-    present: float = 2.0  # the presence that a candidate off that path needs
+    present: float = 2.0  # the presence that a candidate needs after a jump
     moving: float = 0.5  # the speed from which something is no part of the scenery
     min_inside: float = 0.3  # of the box
     path_time: float = 4.0  # seconds in which the path fades
@@ -98,21 +87,20 @@ class Verifier:
             match = 0.0
         # What has moved against the ground for a second, under an unbroken track, is no occluder.
         renewed = e.persistence >= A_SECOND and e.speed >= limits.moving
-        renewed = renewed and e.score >= limits.hold and not e.claim
-        confirmed = match >= limits.confirm and (renewed or self._clears_the_scores(e))
+        renewed = renewed and e.score >= limits.good and not e.claim
         look_alike = e.claim > 0 and e.long_term_score < e.claim + limits.margin  # nothing tells them apart
         # When a target is hidden, the best that is left is a neighbour.
-        refused = e.path_nearness < limits.near and (look_alike or (e.confirmed and e.score < limits.hold))
-        confirmed = confirmed and not refused
+        refused = e.path_nearness < limits.near and (look_alike or (e.confirmed and e.score < limits.good))
+        confirmed = not refused and match >= limits.likely and (renewed or self._clears_the_scores(e))
         if look_alike and (refused or not (confirmed or e.confirmed)):
-            match = min(match, 0.5) * e.path_nearness
+            match = min(match, limits.claim) * e.path_nearness
         follow = confirmed or (not refused and self._is_worth_following(e, match, rival_match))
-        look_again = match >= limits.look_again or e.long_term_score >= limits.on_path
+        look_again = match >= limits.possible or e.long_term_score >= limits.good
         if not confirmed:
             match = min(match, limits.claim)
             confidence = min(confidence, match)
         familiar = confirmed and e.long_term_score >= limits.familiar * e.maturity
-        weight = min(max(e.score, 0.0) / limits.clear, 1.0) ** 2
+        weight = min(max(e.score, 0.0) / CLEAR, 1.0) ** 2
         clear = confirmed and e.long_term_score >= limits.familiar and confidence >= limits.sure
         update = Update(weight, confirmed, familiar, clear, confirmed and renewed)
         return Verdict(
@@ -121,41 +109,37 @@ class Verifier:
 
     def _is_worth_following(self, e: Evidence, match: float, rival_match: float) -> bool:
         limits = self.thresholds
+        hasty = e.path_nearness < limits.near and e.doubt < A_SECOND
         if e.elsewhere:
-            likely = match >= max(limits.adopt, min(2 * rival_match, limits.keep)) and e.score >= limits.hold
-            hasty = e.distractor_score > 0 and e.path_nearness < limits.near and e.doubt < A_SECOND
-            return e.second_look and not hasty and (likely or (match >= limits.keep and not e.following))
-        held = e.following and match > 0 and e.score >= limits.hold
-        hasty = not e.following and e.path_nearness < limits.near and e.doubt < A_SECOND
-        return held or match >= (limits.keep if e.confirmed or hasty else limits.follow)
+            enough = (
+                limits.possible if e.score >= limits.good else limits.sure if e.following else limits.likely
+            )
+            better = match >= max(enough, min(2 * rival_match, limits.sure))
+            return better and e.second_look and not (hasty and e.distractor_score > 0)
+        held = e.following and match > 0 and e.score >= limits.good
+        return held or match >= (limits.sure if e.confirmed or (hasty and not e.following) else limits.likely)
 
     def _clears_the_scores(self, e: Evidence) -> bool:
         limits = self.thresholds
         if not e.confirmed and e.path_nearness < limits.near and e.presence < limits.present:
             return False  # any edge of the right size can satisfy a filter
         if e.elsewhere:
-            to_beat = e.score_to_beat + limits.beat if e.following else 0.0
+            to_beat = e.score_to_beat + limits.margin if e.following else 0.0
             return e.second_look and e.long_term_score >= max(self._needed(e), to_beat)
-        if e.score < self._least_score(e):
-            return False
+        least = max(limits.least, limits.plunge * min(e.recent_score, 1.0))
         if e.confirmed:  # a classifier's vote carries an unbroken track through a change of looks
-            return e.long_term_score + max(e.vote, 0.0) >= limits.doubt
-        return e.long_term_score >= self._needed(e)
-
-    def _least_score(self, e: Evidence) -> float:
-        if e.following:
-            return max(self.thresholds.least, self.thresholds.plunge * min(e.recent_score, 1.0))
-        return self.thresholds.resume if e.nearness > 0.5 else self._needed(e)
+            return e.score >= least and e.long_term_score + max(e.vote, 0.0) >= limits.least
+        return e.score >= least and e.long_term_score >= self._needed(e)
 
     def _needed(self, e: Evidence) -> float:
         """The long-term score that confirms the target again."""
         limits, seconds = self.thresholds, math.expm1(e.doubt) / 10
         elsewhere = max(
-            limits.elsewhere + (limits.leap + e.distractor_score) * math.exp(-seconds),
+            limits.familiar + (limits.margin + e.distractor_score) * math.exp(-seconds),
             e.distractor_score + limits.margin,
         )
         on_path = 0.0 if e.claim else e.path_nearness * math.exp(-seconds / limits.path_time)
-        return elsewhere + on_path * (limits.on_path - elsewhere)
+        return elsewhere + on_path * (limits.good - elsewhere)
 
 
 def inputs_of(model: Model, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

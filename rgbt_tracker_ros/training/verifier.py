@@ -28,36 +28,14 @@ AHEAD = 6  # frames
 PRIOR_RUNS = 1.0  # the decay towards an earlier model, times the number of runs
 
 # Which way each piece of evidence may count. Without that, a few dozen videos would be learned by heart.
-MATCH_SIGNS = {
-    **dict.fromkeys(
-        ["score", "long_term_score", "first_score", "colour", "first_colour", "vote", "presence"], 1
-    ),
-    **dict.fromkeys(
-        [
-            "inside",
-            "nearness",
-            "path_nearness",
-            "following",
-            "second_look",
-            "prediction_error",
-            "persistence",
-        ],
-        1,
-    ),
-    **dict.fromkeys(
-        ["outline_error", "rival_score", "claim", "doubt", "distractor_score", "score_to_beat", "best_other"],
-        -1,
-    ),
-    **dict.fromkeys(["recent_score", "usual_long_term_score", "usual_first_score", "usual_presence"], -1),
-    **{
-        "first_presence": 1,
-        "first_outline_error": -1,
-        "usual_first_presence": -1,
-        "usual_first_outline_error": 1,
-    },
-}
-CONFIDENCE_SIGNS = MATCH_SIGNS | {"usual_first_score": 1, "usual_presence": 1, "speed": 1, "usual_speed": -1}
-CONFIDENCE_SIGNS |= {"risk": -1, "maturity": -1, "usual_first_presence": 1, "usual_first_outline_error": -1}
+FOR = """score long_term_score first_score colour first_colour vote presence first_presence inside nearness
+    path_nearness following second_look prediction_error persistence usual_first_outline_error"""
+AGAINST = """outline_error first_outline_error rival_score claim doubt distractor_score score_to_beat recent_score
+    usual_first_score usual_presence usual_first_presence"""
+MATCH_SIGNS = dict.fromkeys(FOR.split(), 1) | dict.fromkeys(AGAINST.split(), -1)
+# A good past sets a high standard for the match, but makes it likelier that the track is on the target.
+CONFIDENCE_SIGNS = {name: -sign if "usual" in name else sign for name, sign in MATCH_SIGNS.items()}
+CONFIDENCE_SIGNS |= {"speed": 1, "maturity": -1}
 
 
 class Examples(NamedTuple):
