@@ -12,7 +12,7 @@ from rgbt_tracker_ros.training.verifier import CONFIDENCE_SIGNS, Examples, cross
 
 VERIFIER = Verifier.load()
 USUAL = {name: 8 if "presence" in name else 0.04 if "outline" in name else 1.0 for name in Evidence._fields}
-NONE = "colour vote rival_score claim doubt persistence distractor_score prediction_error"
+NONE = "colour vote rival_score claim doubt persistence distractor_score prediction_error abandoned"
 PLAIN = Evidence(**USUAL | dict.fromkeys([*NONE.split(), "elsewhere", "second_look", "score_to_beat"], 0))
 CLUTTER = {"score": 0.1, "long_term_score": 0.1, "first_score": 0.1, "colour": -0.3, "presence": -4}
 BACK = PLAIN._replace(following=False, confirmed=False, doubt=1.8)

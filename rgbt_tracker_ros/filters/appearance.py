@@ -84,7 +84,7 @@ class AppearanceModel:
         return Response(patch, spectrum, *self.filter.respond(spectrum))
 
     def learn(self, response: Response, sample: TrainingSample, update: Update, cameras: int) -> None:
-        """A filter is fitted every few frames. One of two `cameras` can afford that even when the view is poor."""
+        """The filter is fitted every few frames, or in every poor view if there are no other `cameras`."""
         parameters, pace, self.pace = self._parameters, self.pace, 0.0
         if self._camera in sample.scale_samples:
             weight = update.weight * max(pace, 3)  # at a high frame rate, it sees one frame in three

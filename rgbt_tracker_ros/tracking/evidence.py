@@ -34,6 +34,7 @@ class Evidence(NamedTuple):
     distractor_score: float  # of the best look-alike met lately
     prediction_error: float  # lately
     speed: float  # log(1 + distance a second), against the ground
+    abandoned: float  # the box stands still and is unlike the first view, as when the target has driven out
     # running means over what the track has followed
     recent_score: float
     usual_first_score: float

@@ -22,6 +22,8 @@ from rgbt_tracker_ros.tracking.verifier import Verdict, Verifier
 SURVEY_TIME = 1.2  # seconds between two looks elsewhere while the target is in sight; fewer at first
 SEARCH_TIME = 0.09  # and while something unconfirmed is followed
 APART = 0.1  # the IoU below which two boxes are two objects
+STILL = 0.3  # the usual speed below which a box counts as standing still
+FULL_PRESENCE = 12.0  # what the box regressor gives a first view itself
 STRAYED = 0.01  # the nearness to the target's path below which a box is no prediction of it
 RECENT_TIME, USUAL_TIME = 0.1, 1.0  # seconds that the running means in the evidence reach back
 # What the candidate has, of which the evidence also has a running mean, and that mean's first value.
@@ -50,7 +52,7 @@ class Track:
         self._following, self._hidden_by_track = True, False
         self._age = self._doubt_time = self._persistence = self._claimed_at = 0.0
         self._survey_due, self._search_due = 0.1, 0.0
-        self._recent_score, self._usual = 1.0, USUAL.copy()
+        self._recent_score, self._usual_speed, self._usual = 1.0, 0.0, USUAL.copy()
         self._candidate: Candidate | None = None  # this frame's best
         self._verdict: Verdict | None = None  # on it
         self.judgements: list[Judgement] = []  # of this frame
@@ -245,6 +247,7 @@ class Track:
             distractor_score=self._distractors.score,
             prediction_error=self._motion.error,
             speed=math.log1p(self._motion.speed),
+            abandoned=math.exp(-self._usual_speed / STILL) * (FULL_PRESENCE - self._usual["first_presence"]),
             recent_score=self._recent_score,
             elsewhere=elsewhere,
             second_look=elsewhere and self._redetector.looking_again,
@@ -260,7 +263,9 @@ class Track:
         self._localizer.learn(candidate, verdict.update)
         elapsed = candidate.query.frame.elapsed
         self._recent_score -= math.expm1(-elapsed / RECENT_TIME) * (candidate.score - self._recent_score)
+        rate = -math.expm1(-elapsed / USUAL_TIME)
+        self._usual_speed += rate * (math.log1p(self._motion.speed) - self._usual_speed)
         for name, mean in self._usual.items():
-            self._usual[name] -= math.expm1(-elapsed / USUAL_TIME) * (getattr(candidate, name) - mean)
+            self._usual[name] += rate * (getattr(candidate, name) - mean)
         self._persistence = self._persistence + elapsed if self._following and not self.confirmed else 0.0
         self._following = True

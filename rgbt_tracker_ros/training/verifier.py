@@ -30,12 +30,12 @@ PRIOR_RUNS = 1.0  # the decay towards an earlier model, times the number of runs
 # Which way each piece of evidence may count. Without that, a few dozen videos would be learned by heart.
 FOR = """score long_term_score first_score colour first_colour vote presence first_presence inside nearness
     path_nearness following second_look prediction_error persistence usual_first_outline_error"""
-AGAINST = """outline_error first_outline_error rival_score claim doubt distractor_score score_to_beat recent_score
-    usual_first_score usual_presence usual_first_presence"""
+AGAINST = """outline_error first_outline_error rival_score claim doubt distractor_score score_to_beat
+    recent_score usual_first_score usual_presence usual_first_presence"""
 MATCH_SIGNS = dict.fromkeys(FOR.split(), 1) | dict.fromkeys(AGAINST.split(), -1)
 # A good past sets a high standard for the match, but makes it likelier that the track is on the target.
 CONFIDENCE_SIGNS = {name: -sign if "usual" in name else sign for name, sign in MATCH_SIGNS.items()}
-CONFIDENCE_SIGNS |= {"speed": 1, "maturity": -1}
+CONFIDENCE_SIGNS |= {"speed": 1, "maturity": -1, "abandoned": -1}
 
 
 class Examples(NamedTuple):
