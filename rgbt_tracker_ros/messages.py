@@ -55,8 +55,10 @@ class Messages:
     def compressed_image(self, header: Any, image: np.ndarray) -> Any:
         """A CompressedImage: JPEG, or PNG for 16 bits."""
         codec = "jpeg" if image.dtype == np.uint8 else "png"
-        message = self._class("sensor_msgs/msg/CompressedImage")(header=header, format=codec)
-        return _with_data(message, cv2.imencode(f".{codec}", image)[1])
+        return self.compressed(header, codec, cv2.imencode(f".{codec}", image)[1])
+
+    def compressed(self, header: Any, codec: str, data: np.ndarray) -> Any:
+        return _with_data(self._class("sensor_msgs/msg/CompressedImage")(header=header, format=codec), data)
 
     def box(self, box: Iterable[float]) -> Any:
         return self._floats("rgbt_tracker_ros/msg/Box", Box._fields, box)

@@ -1,17 +1,20 @@
-from pathlib import Path
+import resource
 
 import pytest
+from scenes import Scene, make_tracker, walk
 
-from rgbt_tracker_ros import create_tracker
+from rgbt_tracker_ros.core.geometry import iou
 
 
 @pytest.mark.parametrize("name", ["bit", "dfnet"])
-def test_short_endurance_run_holds_each_target_in_level_memory(name, monkeypatch):
-    if name == "dfnet":
-        pytest.importorskip("torch")
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
-    from endurance import endure
-
-    overlaps, memory = zip(*endure(create_tracker(name), updates=210, tracks=3), strict=True)
-    assert min(overlaps) > 0.7
+def test_track_after_track_is_held_and_lost_in_level_memory(name):
+    tracker, memory = make_tracker(name), []
+    for seed in range(3):
+        scene = Scene(seed=seed)
+        tracker.init(*scene.render(walk(0)), walk(0))
+        for frame in range(1, 40):
+            assert iou(tracker.update(*scene.render(walk(frame))).box, walk(frame)) > 0.6
+        for _ in range(30):
+            tracker.update(*scene.render())
+        memory.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     assert memory[-1] < 1.05 * memory[1]

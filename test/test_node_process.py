@@ -1,7 +1,7 @@
 """A node in its own process: parameters, lifecycle and signals."""
 
+import importlib
 import os
-import runpy
 import signal
 import time
 from pathlib import Path
@@ -113,9 +113,9 @@ def test_signals_end_the_node_cleanly(rig, fault, signals):
     assert "rror" not in rig.log
 
 
-def test_a_short_spell_of_chaos(rig):
-    script = runpy.run_path(Path(__file__).parents[1] / "benchmarks" / "node_endurance.py")
-    chaos = script["Chaos"](rig, seed=1, events_a_frame=0.8)
-    chaos.round(frames=120)
-    assert chaos.counts["recoveries"] == 1
+def test_a_short_spell_of_chaos(rig, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+    chaos = importlib.import_module("chaos").Chaos(rig, seed=1, events_a_frame=1.2)
+    chaos.round(frames=80)
+    assert chaos.counts["clean checks held"] >= 8
     assert chaos.counts["messages checked"] > 40

@@ -79,8 +79,7 @@ def _play(scene: DemoScene, count: int, tracker: str, wants_ros: bool) -> Played
         except ImportError as error:
             print(f"No ROS 2 here ({error}).")
         else:
-            print(f"Publishing {count} frames to a {tracker} node over DDS.")
-            print("Its first start compiles the tracker, which takes a while.", flush=True)
+            print(f"Publishing {count} frames to a {tracker} node over DDS.", flush=True)
             return play(list(islice(scene.frames(), count)), tracker, settings, scene.rate)
     print(f"Tracking {count} frames with {tracker} in this process.", flush=True)
     steps = Replay(scene, create_tracker(tracker, **settings), PipelineSettings(), {0: Start(None)})

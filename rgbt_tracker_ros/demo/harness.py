@@ -32,7 +32,7 @@ from rgbt_tracker_ros.nodes.outputs import TOPICS, message_class, messages
 from rgbt_tracker_ros.srv import InitTarget
 
 T = TypeVar("T")
-START_TIME = 300  # seconds; the first start compiles
+START_TIME = 300  # seconds; a start may have to compile
 
 
 class Heard(NamedTuple):
