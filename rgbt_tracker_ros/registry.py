@@ -47,3 +47,9 @@ def create_tracker(name: str = "bit", **settings: Any) -> Tracker:
         tracker.warm_up()
         _cold.discard(name)
     return tracker
+
+
+def create_warm_tracker(name: str, **settings: Any) -> Tracker:
+    """Warmed up even if it is not the process's first, since a device keeps state for each model."""
+    _cold.add(name)
+    return create_tracker(name, **settings)

@@ -8,10 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from recorded import BOX, FRAMES, command, read_rows, room_for, write_sequence
+from recorded import BOX, command, read_rows, room_for, write_sequence
 from scenes import Scene
 
-from rgbt_tracker_ros.recordings import folders, open_recording
+from rgbt_tracker_ros.pipeline import Pipeline
+from rgbt_tracker_ros.recordings import open_recording
 
 LATIN_1 = os.fsdecode("café".encode("latin-1"))
 
@@ -59,14 +60,14 @@ def test_a_full_disk_is_named_and_leaves_the_earlier_files(walk, capsys, words, 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGTERM, signal.SIGINT])
 def test_a_signal_keeps_the_frames_so_far_even_if_it_comes_twice(walk, monkeypatch, number):
-    read_image, sync = folders.read_image, os.fsync
+    process, sync = Pipeline.process, os.fsync
 
-    def read_then_signal(path):
-        if path.name == "10.png":
+    def signal_then_process(pipeline, pair):
+        if pair.number == 6:
             os.kill(os.getpid(), number)
-        return read_image(path)
+        return process(pipeline, pair)
 
-    monkeypatch.setattr(folders, "read_image", read_then_signal)
+    monkeypatch.setattr(Pipeline, "process", signal_then_process)
     monkeypatch.setattr(os, "fsync", lambda file: (os.kill(os.getpid(), number), sync(file)))
     previous = signal.signal(number, signal.default_int_handler)  # the test may be run with it ignored
     try:
@@ -74,7 +75,7 @@ def test_a_signal_keeps_the_frames_so_far_even_if_it_comes_twice(walk, monkeypat
     finally:
         signal.signal(number, previous)
     assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "a.mp4", "walk"]
-    assert 4 <= len(read_rows(Path("a.csv"))) == len(open_recording("a.mp4")) < FRAMES
+    assert len(read_rows(Path("a.csv"))) == len(open_recording("a.mp4")) == 6
 
 
 def test_names_need_not_be_utf_8(walk):

@@ -11,9 +11,12 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+import cv2
+
 from rgbt_tracker_ros.cli.signals import interruptible
 from rgbt_tracker_ros.core.files import readable
 
+OPENCV_ERRORS = 2  # its log level
 COMMANDS = {
     "demo": "find and track the people in a generated scene, and write a video",
     "track": "follow targets through a bag, a pair of videos or a benchmark folder",
@@ -45,7 +48,9 @@ def build_parser(chosen: str) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     arguments = build_parser(words[0] if words else "").parse_args(words)
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # its warnings are about its own internals
+    if "OPENCV_LOG_LEVEL" not in os.environ:  # its warnings are about its own internals
+        os.environ["OPENCV_LOG_LEVEL"] = "ERROR"  # for child processes, as this one has loaded it already
+        getattr(cv2.utils, "logging", cv2).setLogLevel(OPENCV_ERRORS)  # OpenCV 5 moved it
     logging.basicConfig(format="%(levelname)s: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text

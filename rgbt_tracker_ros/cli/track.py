@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -211,7 +212,7 @@ def _open_outputs(
         writers.append(lambda step: add_row(step.number, step.stamp, step.results))
     if arguments.video:
         video = stack.enter_context(write_video(arguments.video, rate))
-        writers.append(lambda step: video.append(_picture(step), step.output.pair.time))
+        writers.append(lambda step: video.append_drawn(partial(_picture, step), step.output.pair.time))
     if arguments.mot:
         add_boxes = stack.enter_context(write_mot(arguments.mot))
         writers.append(lambda step: add_boxes(step.number, step.results))

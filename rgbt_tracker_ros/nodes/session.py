@@ -15,7 +15,7 @@ import cv2
 from rclpy.lifecycle import LifecycleNode
 from threadpoolctl import threadpool_limits
 
-from rgbt_tracker_ros import Tracker, create_tracker
+from rgbt_tracker_ros import Tracker
 from rgbt_tracker_ros.cameras.images import CAMERAS, camera_index
 from rgbt_tracker_ros.cameras.pairing import MatcherFactory, NearestMatcher
 from rgbt_tracker_ros.cameras.status import Status
@@ -30,6 +30,7 @@ from rgbt_tracker_ros.nodes.outputs import HAS_VISION_MSGS, Outputs
 from rgbt_tracker_ros.nodes.parameters import Configuration
 from rgbt_tracker_ros.nodes.worker import Worker
 from rgbt_tracker_ros.pipeline import Pipeline
+from rgbt_tracker_ros.registry import create_warm_tracker
 
 FRAME_WAIT = 0.5  # seconds that a box waits for a frame that may still be on its way
 
@@ -159,8 +160,7 @@ def _matcher() -> MatcherFactory:
 
 def load_tracker(configuration: Configuration) -> Tracker:
     _limit_threads(configuration.node.threads or (2 if configuration.tracker_name == "dfnet-paper" else 1))
-    tracker = create_tracker(configuration.tracker_name, **configuration.tracker)
-    tracker.warm_up()
+    tracker = create_warm_tracker(configuration.tracker_name, **configuration.tracker)
     release_memory()
     gc.freeze()  # or a full collection would walk all of Numba and torch between two frames
     return tracker

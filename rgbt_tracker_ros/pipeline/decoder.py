@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from rgbt_tracker_ros.cameras.decoding import decode
@@ -10,6 +13,14 @@ from rgbt_tracker_ros.cameras.pairing import Pair
 from rgbt_tracker_ros.cameras.stream import Shot
 
 Images = tuple[np.ndarray | None, np.ndarray | None]
+
+
+class Decoding(NamedTuple):
+    """Stands in for a message that another thread has begun to decode."""
+
+    header: Any
+    data: Any
+    image: Future[np.ndarray]
 
 
 class PairDecoder:
@@ -27,9 +38,13 @@ class PairDecoder:
             if shot is self._shots[camera]:
                 continue
             try:
-                self._images[camera], self.errors[camera] = decode(shot.message) if shot else None, ""
+                self._images[camera], self.errors[camera] = _image(shot.message) if shot else None, ""
             except ValueError as error:
                 self._images[camera], self.errors[camera] = None, str(error)
                 self.broken[camera] += 1
             self._shots[camera] = shot
         return self._images[VISIBLE], self._images[THERMAL]
+
+
+def _image(message: Any) -> np.ndarray:
+    return message.image.result() if isinstance(message, Decoding) else decode(message)

@@ -5,11 +5,9 @@ from __future__ import annotations
 import dataclasses
 import logging
 import time
-from collections import deque
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from rgbt_tracker_ros.cameras.images import CAMERAS
 from rgbt_tracker_ros.cameras.pairing import Pair
@@ -20,13 +18,12 @@ from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result
 from rgbt_tracker_ros.pipeline import Output, Pipeline, PipelineSettings
 from rgbt_tracker_ros.recordings.labels import STAMP_TOLERANCE, Labels
+from rgbt_tracker_ros.recordings.read_ahead import decode_ahead, read_ahead
 from rgbt_tracker_ros.recordings.recording import MessageRecording, Recording
 from rgbt_tracker_ros.recordings.sequences import LabelledSequence
 from rgbt_tracker_ros.recordings.videos import VideoPair
 from rgbt_tracker_ros.tracker import Tracker
 
-T = TypeVar("T")
-READ_AHEAD = 4  # messages or frames
 ADVICE_EVERY = 15  # frames
 MAX_START_GAP = 0.5  # s between the stamp of a starting box and the frame that it is used on
 
@@ -121,10 +118,9 @@ class Replay:
         self._pipeline.roster.remove(self._ids.pop(target))
 
     def __iter__(self) -> Iterator[Step]:
-        self._tracker.warm_up()
         first = min(0 if start.stamped else int(start.at) for start in self._waiting.values())
         begun, previous = False, -1
-        for number, pair in _pairs(self.recording, self._pipeline, first):
+        for number, pair in self._pairs(first):
             new, previous = number != previous, number
             if new:
                 self._start_due(number, pair)
@@ -211,32 +207,26 @@ class Replay:
             log.warning("%s, frame %d: %s", self.recording.path, number, advice[fault])
         self._advised.update(advice)
 
+    def _pairs(self, first: int) -> Iterator[tuple[int, Pair]]:
+        """Numbered pairs. Those before `first` may be left out. One that repeats a number gives no step."""
+        recording, pipeline = self.recording, self._pipeline
+        if not isinstance(recording, MessageRecording):
+            frames = recording.instants if isinstance(recording, VideoPair) else recording.frames
+            for number, stamp, visible, thermal in read_ahead(frames(first)):
+                yield number, pipeline.receive_together(visible, thermal, round(stamp * SECOND))
+            return
+        fault = None
+        try:
+            for camera, is_info, message, arrival in decode_ahead(recording.messages(), self._looks_at):
+                if is_info:
+                    pipeline.receive_info(camera, message)
+                else:
+                    yield from ((pair.number, pair) for pair in pipeline.receive(camera, message, arrival))
+        except ValueError as error:
+            fault = error  # a cut bag's last frames are still waiting for their partners
+        yield from ((pair.number, pair) for pair in pipeline.flush())
+        if fault:
+            raise fault
 
-def _pairs(recording: Recording, pipeline: Pipeline, first: int) -> Iterator[tuple[int, Pair]]:
-    """Numbered pairs. Those before `first` may be left out. One that repeats a number gives no step."""
-    if not isinstance(recording, MessageRecording):
-        frames = recording.instants(first) if isinstance(recording, VideoPair) else recording.frames(first)
-        for number, stamp, visible, thermal in _read_ahead(frames):
-            yield number, pipeline.receive_together(visible, thermal, round(stamp * SECOND))
-        return
-    fault = None
-    try:
-        for camera, is_info, message, arrival in _read_ahead(recording.messages()):
-            if is_info:
-                pipeline.receive_info(camera, message)
-            else:
-                yield from ((pair.number, pair) for pair in pipeline.receive(camera, message, arrival))
-    except ValueError as error:
-        fault = error  # a cut bag's last frames are still waiting for their partners
-    yield from ((pair.number, pair) for pair in pipeline.flush())
-    if fault:
-        raise fault
-
-
-def _read_ahead(items: Iterator[T]) -> Iterator[T]:
-    """Read in another thread while the caller tracks. A fault is raised in its place in the order."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = deque(reader.submit(next, items, None) for _ in range(READ_AHEAD))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(reader.submit(next, items, None))
-            yield item
+    def _looks_at(self, camera: str) -> bool:
+        return bool(self._ids or self._acquiring) and self.only in (None, camera)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -24,11 +26,15 @@ KEY_INTERVAL = 30  # pictures of VP9, so that a seek is quick
 VP9 = {"deadline": "realtime", "cpu-used": "8", "crf": "30", "lag-in-frames": "0", "g": str(KEY_INTERVAL)}
 VP9 |= {"colorspace": "smpte170m"}
 VP9_PICTURE = 56_000  # bits at most, on average
+BACKLOG = 4  # pictures that may wait for the encoder
 
 
 class VideoWriter:
-    def __init__(self, container: Any, path: Path, rate: float) -> None:
-        self._container, self._path = container, path
+    """Draws and encodes on a thread of its own, so a failure is raised by a later call."""
+
+    def __init__(self, container: Any, path: Path, rate: float, thread: ThreadPoolExecutor) -> None:
+        self._container, self._path, self._thread = container, path, thread
+        self._backlog: deque[Future[None]] = deque()
         self._rate = Fraction(rate).limit_denominator(1001)
         webm = container.format.name == "webm"
         codec, options = (
@@ -40,6 +46,28 @@ class VideoWriter:
 
     def append(self, picture: np.ndarray, time: float = 0.0) -> None:
         """A BGR picture. It follows the last by one period, or by more if their times in seconds say so."""
+        kept = picture.copy()
+        self.append_drawn(lambda: kept, time)
+
+    def append_drawn(self, draw: Callable[[], np.ndarray], time: float = 0.0) -> None:
+        """Like `append`, with the picture that `draw` will return."""
+        self._backlog.append(self._thread.submit(lambda: self._encode(draw(), time)))
+        self._wait(BACKLOG)
+
+    def finish(self) -> None:
+        self._wait(0)
+        if self._origin is None:
+            raise ValueError(f"there is no picture to write to {self._path}")
+        with writing(self._path):
+            self._container.mux(self._stream.encode(None))
+            self._container.close()
+
+    def _wait(self, backlog: int) -> None:
+        while len(self._backlog) > backlog:
+            self._backlog[0].result()  # a failure stays, so that `finish` keeps no video with a hole
+            self._backlog.popleft()
+
+    def _encode(self, picture: np.ndarray, time: float) -> None:
         height, width = picture.shape[:2]
         if height % 2 or width % 2:  # 4:2:0 needs even sides
             picture = np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
@@ -52,13 +80,6 @@ class VideoWriter:
         with writing(self._path):
             self._container.mux(self._stream.encode(frame))
 
-    def finish(self) -> None:
-        if self._origin is None:
-            raise ValueError(f"there is no picture to write to {self._path}")
-        with writing(self._path):
-            self._container.mux(self._stream.encode(None))
-            self._container.close()
-
 
 @contextmanager
 def write_video(path: Path, rate: float) -> Iterator[VideoWriter]:
@@ -70,9 +91,10 @@ def write_video(path: Path, rate: float) -> Iterator[VideoWriter]:
     with atomic_path(path) as scratch:
         container = av.open(str(scratch), "w", muxer, container_options=options)
         try:
-            writer = VideoWriter(container, path, rate)
-            yield writer
-            writer.finish()
+            with ThreadPoolExecutor(1) as thread:
+                writer = VideoWriter(container, path, rate, thread)
+                yield writer
+                writer.finish()
         except BaseException:
             with suppress(av.FFmpegError):  # the first failure is the one to report
                 container.close()

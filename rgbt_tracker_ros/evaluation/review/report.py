@@ -54,7 +54,7 @@ class Review:
         def append(step: Step) -> None:
             others = self.second.follow(step) if self.second else {}
             if timeline.add(step, others, self.replay.status(step.pair)):
-                video.append(layout.picture(step, others))
+                video.append_drawn(partial(layout.picture, step, others))
 
         with atomic_path(path) as scratch, tempfile.TemporaryDirectory(dir=scratch.parent) as folder:
             video_file = Path(folder, "video.webm")
