@@ -1,4 +1,4 @@
-"""The time of an update on one core, beside NanoTrack. Run it on an idle computer.
+"""The CPU time of an update on one core, beside NanoTrack.
 
     python benchmarks/speed.py DATA [--tracker bit dfnet] [--tables targets sizes video]
 
@@ -64,9 +64,9 @@ def create(label, arguments):
 
 
 def milliseconds(call, *inputs):
-    began = time.perf_counter()
+    began = time.process_time()
     call(*inputs)
-    return 1e3 * (time.perf_counter() - began)
+    return 1e3 * (time.process_time() - began)
 
 
 def time_updates(labels, frames, box, arguments):
@@ -92,10 +92,10 @@ def video_table(arguments):
             recording, labels = sequence.load()
             first, box = labels.first
             count = min(arguments.frames or most, labels.keys[-1] - first + 1)
-            frames = (
+            frames = [  # decoded first, or the decoder's threads would be timed too
                 (visible, None if thermal is None else grey(thermal), stamp)
                 for _, stamp, visible, thermal in islice(recording.frames(first), count)
-            )
+            ]
             times.append(time_updates([*arguments.tracker, "nano"], frames, box, arguments))
         times = np.vstack(times)
         means, slowest = times.mean(0), np.percentile(times, 99, 0)
