@@ -88,3 +88,12 @@ def test_roll_and_zoom_are_measured_although_something_large_moves(degrees, zoom
         measured = motion.follow(Frame(View(image), None, (640, 480), 1 / 30))
     points = [[200, 440, 320], [140, 140, 360], [1, 1, 1]]
     assert measured[:2] @ points == pytest.approx(turn @ points, abs=2)
+
+
+def test_a_zoom_is_measured_when_only_the_middle_of_the_picture_has_detail():
+    picture, motion = Scene().render(Box(60, 100, 160, 240))[0], EgoMotion()
+    for zoom in (0.36, 0.33, 0.3):
+        shrink = cv2.getRotationMatrix2D((320, 240), 0, zoom)
+        image = cv2.warpAffine(cv2.blur(picture, (3, 3)), shrink, (640, 480), borderValue=(90, 90, 90))
+        measured = motion.follow(Frame(View(image), None, (640, 480), 1 / 30))
+    assert measured[0, 0] == pytest.approx(0.3 / 0.33, abs=0.015)

@@ -1,8 +1,8 @@
 """The camera's own motion from frame to frame: the shift, roll and zoom of the whole picture.
 
 RANSAC fits a similarity to Lucas-Kanade flow on a grid, which leaves out whatever moves by itself. A shift
-that is too large for the flow is found first, by phase correlation of tiny thumbnails. `ground_flow` then
-refines the fit.
+that is too large for the flow is found first, by phase correlation of tiny thumbnails. If the grid fails,
+as in a fast roll or a mostly plain picture, corners are followed instead. `ground_flow` then refines the fit.
 """
 
 from __future__ import annotations
@@ -62,6 +62,7 @@ class EgoMotion:
     def __init__(self) -> None:
         self._pictures: dict[int, _Picture] = {}
         self._order = VISIBLE, THERMAL
+        self._last = IDENTITY  # the last frame's motion, which is likely to go on
         self._calm, self._rests = (
             0.0,
             0,
@@ -75,6 +76,7 @@ class EgoMotion:
             return IDENTITY
         self._rests = 0
         before, self._pictures, rough = self._pictures, {}, IDENTITY
+        last, self._last = self._last, IDENTITY
         for camera in self._order:
             # A slow camera's pictures are several frames apart, so only consecutive new ones are compared.
             view = frame.views[camera]
@@ -83,16 +85,18 @@ class EgoMotion:
             now = self._pictures[camera] = _Picture(view, frame.size)
             if camera not in before:
                 continue
-            motion, inliers = _similarity(before[camera], now, _NO_SHIFT)
+            motion, inliers = _on_grid(before[camera], now, _NO_SHIFT)
             if inliers < MOST_INLIERS and (shift := _shift(before[camera], now)).any():
                 if abs(shift).max() > 2:
                     motion, inliers = max(
-                        (motion, inliers), _similarity(before[camera], now, shift), key=itemgetter(1)
+                        (motion, inliers), _on_grid(before[camera], now, shift), key=itemgetter(1)
                     )
                 rough = np.column_stack([IDENTITY[:, :2], np.append(shift * now.shrink, 1)])
+            if inliers < MIN_INLIERS:
+                motion, inliers = _on_corners(before[camera], now, last)
             if inliers >= MIN_INLIERS:
                 self._order = camera, 1 - camera
-                motion = refined(before[camera].detail, now.detail, motion, *frame.size)
+                motion = self._last = refined(before[camera].detail, now.detail, motion, *frame.size)
                 corners = np.array([[0, frame.size[0]], [0, frame.size[1]], [1, 1]])
                 if abs((motion - IDENTITY) @ corners).max() < STILL * now.shrink[0]:
                     self._calm, self._rests = 1.15 * view.unrest, RESTS
@@ -109,14 +113,28 @@ def _shift(earlier: _Picture, now: _Picture) -> np.ndarray:
     return np.array([(x - _REACH) * now.size[0] / _SIDE, (y - _REACH) * now.size[1] / _SIDE], np.float32)
 
 
-def _similarity(earlier: _Picture, now: _Picture, shift: np.ndarray) -> tuple[np.ndarray, int]:
-    """The map in reference pixels, from flow that starts at this shift, and how many points agree with it."""
+def _on_grid(earlier: _Picture, now: _Picture, shift: np.ndarray) -> tuple[np.ndarray, int]:
     points = _POINTS * (now.size - abs(shift)) + np.maximum(-shift, 0)  # in the shared part
+    return _similarity(earlier, now, points, points + shift)
+
+
+def _on_corners(earlier: _Picture, now: _Picture, guess: np.ndarray) -> tuple[np.ndarray, int]:
+    corners = cv2.goodFeaturesToTrack(earlier.detail, len(_POINTS), 0.02, 6)
+    if corners is None:
+        return IDENTITY, 0
+    expected = cv2.transform(corners * now.shrink, guess[:2]) / now.shrink
+    return _similarity(earlier, now, corners[:, 0], expected[:, 0].astype(np.float32))
+
+
+def _similarity(
+    earlier: _Picture, now: _Picture, points: np.ndarray, expected: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """The map in reference pixels, from the flow of these points, and how many of them agree with it."""
     moved, status, _ = cv2.calcOpticalFlowPyrLK(
         earlier.detail,
         now.detail,
         points,
-        points + shift,
+        expected,
         winSize=(8, 8),
         maxLevel=2,
         criteria=_PRECISION,
