@@ -25,6 +25,7 @@ COMMANDS = {
     "experiment": "repeat one of the papers' comparisons, beside its published figures",
     "convert": "turn a recording into a ROS 2 bag, or into a video to label",
     "calibrate": "find the mapping between the two cameras from a recording",
+    "label": "let the segmenter label what moves in recordings, to train on",
     "train": "train on labelled recordings, and score the new weights against the old",
     "fetch": "download the segmenter's weights",
     "compile": "compile the trackers for this computer now, so that their first start is quick",

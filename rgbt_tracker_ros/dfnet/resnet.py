@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 HUB_MODEL = "timm/resnet18.tv_in1k"
 BLOCKS = ("layer1.0", "layer1.1", "layer2.0")
+MEAN, SPREAD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, in RGB
 
 
 class Block(nn.Module):
