@@ -34,7 +34,9 @@ class Pane:
         self.feed, self._link = feed, link
         self.size = 0, 0  # of the image that is shown
         self.canvas = canvas = tk.Canvas(parent, bg="black", highlightthickness=0, cursor="cross")
-        self._shown: Any = None
+        self._shown: Any = None  # the message
+        self._tried: Any = None  # the last one, which may not have been readable
+        self._fault = ""  # why not
         self._room, self._scale = (0, 0), 1.0
         self._anchor: tuple[int, int] | None = None
         self._drawn: dict[int, Box] = {}  # in screen pixels
@@ -50,11 +52,11 @@ class Pane:
         if self._anchor:
             return
         image, room = self.feed.image, (self.canvas.winfo_width(), self.canvas.winfo_height())
-        if image is not None and (image is not self._shown or room != self._room):
+        if image is not None and (image is not self._tried or room != self._room):
             self._show(image, room)
         self.canvas.delete("overlay")
         self._drawn = {}
-        if silence := self.feed.silence:  # the boxes have moved on from this picture
+        if silence := self.feed.silence or self._fault:  # the boxes have moved on from this picture
             self._label(6, 6, silence, "orange", "nw")
             return
         self._label(6, 6, self.feed.camera, "white", "nw")
@@ -73,12 +75,13 @@ class Pane:
         canvas.tag_lower(canvas.create_rectangle(canvas.bbox(words), fill="black", tags="overlay"), words)
 
     def _show(self, message: Any, room: tuple[int, int]) -> None:
+        self._tried, self._room = message, room
         try:
             image = decode(message)
         except ValueError as error:
-            self.feed.image, self._link.notice = self._shown, f"{self.feed.input.topic}: {error}"
+            self._fault = f"{self.feed.input.topic}: {error}"
             return
-        self._shown, self._room, self.size = message, room, image.shape[1::-1]
+        self._shown, self._fault, self.size = message, "", image.shape[1::-1]
         self._scale = min(np.divide(room, self.size).tolist())
         picture = displayable(image, self._scale, heat=self.feed.camera == "thermal")
         self._photo.configure(

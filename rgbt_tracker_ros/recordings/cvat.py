@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from rgbt_tracker_ros.core.geometry import Box
-from rgbt_tracker_ros.recordings.labels import MAX_FRAME, Labels
+from rgbt_tracker_ros.recordings.labels import MAX_FRAME, Labels, track_labels
 from rgbt_tracker_ros.recordings.tables import MAX_BYTES
 
 Boxes = dict[int, Box]  # by frame, from 0
@@ -26,15 +26,21 @@ def parse_cvat(content: bytes, path: Path) -> dict[int, Labels]:
     try:
         root = ElementTree.fromstring(content)
         tracks, shapes = _tracks_and_shapes(root, path)
+        named = [_frame(box.attrib["frame"]) for box in root.iterfind("track/box")]
+    except KeyError as error:
+        raise ValueError(
+            f"{path} has a box or an image without the attribute {error}; export it again"
+        ) from None
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise ValueError(f"{path} is not a CVAT export that can serve as labels: {error}") from None
     if not (tracks or shapes):
         raise ValueError(f"{path} has no rectangles; draw the targets as rectangle tracks")
     # A task may take every n-th frame of its video, and says nothing of the others.
-    step = math.gcd(*(frame - min(boxes) for boxes in tracks for frame in boxes))
-    targets = [_labels(path, boxes, range(min(boxes), max(boxes) + 1, step), True) for boxes in tracks]
-    targets += [_labels(path, boxes, sorted(boxes), False) for boxes in shapes]
-    return dict(enumerate(targets, 1))
+    step = math.gcd(*(frame - named[0] for frame in named))
+    targets = track_labels(path, dict(enumerate(map(_in_order, tracks), 1)), step)
+    for target, (frames, boxes) in enumerate(map(_in_order, shapes), len(tracks) + 1):
+        targets[target] = Labels(path, frames, boxes[:, None])
+    return targets
 
 
 def _tracks_and_shapes(root: ElementTree.Element, path: Path) -> tuple[list[Boxes], list[Boxes]]:
@@ -77,10 +83,12 @@ def _box(element: ElementTree.Element) -> Box:
     angle = math.radians(float(element.get("rotation", 0)))
     cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
     width, height = right - left, bottom - top
+    if not (0 <= width < math.inf and 0 <= height < math.inf and math.isfinite(angle)):
+        raise ValueError(f"({left:g}, {top:g}) and ({right:g}, {bottom:g}) are not the corners of a box")
     size = width * cos + height * sin, width * sin + height * cos
     return Box.around(((left + right) / 2, (top + bottom) / 2), size)
 
 
-def _labels(path: Path, boxes: Boxes, frames: range | list[int], exhaustive: bool) -> Labels:
-    rows = np.array([boxes.get(frame, (np.nan,) * 4) for frame in frames])
-    return Labels(path, np.array(frames), rows[:, None], exhaustive=exhaustive)
+def _in_order(boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
+    frames = sorted(boxes)
+    return np.array(frames), np.array([boxes[frame] for frame in frames])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -67,6 +67,23 @@ class Labels:
             f"every box in {self.source} lies within 0 to 100, so it may be in percent or in pixels; "
             "say which in the header, as `x (%)` or `x (px)`"
         )
+
+
+def track_labels(
+    path: Path, tracks: Mapping[int, tuple[np.ndarray, np.ndarray]], step: int = 1
+) -> dict[int, Labels]:
+    """From each track's rising frames and their boxes. It is absent on every step between that it skips."""
+    if sum((frames[-1] - frames[0]) // step + 1 for frames, _ in tracks.values()) > MAX_FRAME:
+        raise ValueError(
+            f"the tracks in {path} span more than {MAX_FRAME} frames in all; split the recording"
+        )
+    labels = {}
+    for target, (frames, boxes) in tracks.items():
+        keys = np.arange(frames[0], frames[-1] + 1, step)
+        filled = np.full((len(keys), 1, 4), np.nan)
+        filled[keys.searchsorted(frames), 0] = boxes
+        labels[target] = Labels(path, keys, filled, exhaustive=True)
+    return labels
 
 
 def read_labels(files: Sequence[Path], corners: bool = False, step: int = 1, prefer: str = "stamp") -> Labels:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
@@ -14,11 +13,10 @@ import numpy as np
 from rgbt_tracker_ros.core.files import atomic_path
 from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.recordings.cvat import parse_cvat
-from rgbt_tracker_ros.recordings.labels import MAX_FRAME, Labels
+from rgbt_tracker_ros.recordings.labels import MAX_FRAME, Labels, track_labels
 from rgbt_tracker_ros.recordings.tables import MAX_BYTES, Table, parse_table
 
 ROWS_FILE, CLASSES_FILE, CLASS_NAME = "gt/gt.txt", "gt/labels.txt", "target"
-MOT_COLUMNS = {6, 7, 9, 10}  # eight are a box's corners
 EXPORTS = ROWS_FILE, "gt.txt", "annotations.xml"  # what CVAT's archives hold, and their folders once unpacked
 
 
@@ -33,25 +31,29 @@ def export_in(folder: Path) -> Path | None:
 
 def _unpack(path: Path) -> tuple[str, bytes]:
     """The name and the content of a file, or of the labels in an archive."""
-    if path.suffix.lower() != ".zip":
-        with path.open("rb") as file:
+    with path.open("rb") as file:
+        if path.suffix.lower() != ".zip":
             return path.name, file.read(MAX_BYTES + 1)
-    try:
-        with zipfile.ZipFile(path) as archive:
+        try:
+            archive = zipfile.ZipFile(file)
             names = [name for name in archive.namelist() if name.rpartition("/")[2] in EXPORTS]
-            if len(names) != 1:
-                raise ValueError(
-                    f"{path} must hold one {ROWS_FILE} or annotations.xml; export one task from CVAT, "
-                    'as "MOT 1.1" or "CVAT for video 1.1"'
-                )
-            with archive.open(names[0]) as member:
-                return names[0], member.read(MAX_BYTES + 1)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
-        raise ValueError(f"{path} is not a zip archive that can be read: {error}") from None
+            if len(names) == 1:
+                return names[0], archive.open(names[0]).read(MAX_BYTES + 1)
+        except Exception as error:  # zipfile and each decompressor have their own
+            raise ValueError(f"{path} is not a zip archive that can be read: {error}") from None
+    raise ValueError(
+        f"{path} must hold one {ROWS_FILE} or annotations.xml; export one task from CVAT, "
+        'as "MOT 1.1" or "CVAT for video 1.1"'
+    )
 
 
 def is_mot(table: Table) -> bool:
-    return not table.names and table.values.shape[1] in MOT_COLUMNS
+    values = table.values
+    if (
+        values.shape[1] == 8
+    ):  # a box's corners, unless the seventh is a confidence and the first counts frames
+        return not table.names and bool((abs(values[:, 6]) <= 1).all() and values[:, 0].max() > 2)
+    return not table.names and 6 <= values.shape[1] <= 10
 
 
 def mot_tracks(path: Path, table: Table) -> dict[int, np.ndarray]:
@@ -90,17 +92,13 @@ def _read_labels(path: Path, *version: object) -> dict[int, Labels]:
     name, content = _unpack(path)
     if name.lower().endswith(".xml"):
         return parse_cvat(content, path)
-    labels = {}
+    tracks = {}
     for target, rows in mot_tracks(path, parse_table(content, path)).items():
-        rows = rows[rows[:, 6] != 0] if rows.shape[1] > 6 else rows
-        if len(rows):
-            frames = rows[:, 0].astype(int)
-            boxes = np.full((frames[-1] - frames[0] + 1, 1, 4), np.nan)
-            boxes[frames - frames[0], 0] = rows[:, 2:6]
-            labels[target] = Labels(path, np.arange(frames[0], frames[-1] + 1), boxes, exhaustive=True)
-    if not labels:
+        if len(rows := rows[rows[:, 6] != 0] if rows.shape[1] > 6 else rows):
+            tracks[target] = rows[:, 0].astype(int), rows[:, 2:6]
+    if not tracks:
         raise ValueError(f"every row of {path} is marked as ignored, by a 0 in its seventh column")
-    return labels
+    return track_labels(path, tracks)
 
 
 @contextmanager

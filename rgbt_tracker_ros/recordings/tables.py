@@ -19,6 +19,7 @@ EMPTY_CELLS = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 SEPARATORS = ";|\t,"  # the comma comes last, because beside another separator it is a decimal mark
 COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]$)")  # but not a spreadsheet's error, such as #DIV/0!
 NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|nan", re.IGNORECASE)
+DECIMAL_COMMA = re.compile(r";[-+]?[\d.]+,\d+\s*(;|$)", re.MULTILINE)
 STATES = {state.name.lower(): float(state) for state in State}
 # Each column's name, then what else users call it.
 COLUMNS = {
@@ -78,11 +79,13 @@ def parse_table(content: bytes, path: Path) -> Table:
     header: dict[str, int] = {}
     headings: list[str] = []
     unit, separators = "", SEPARATORS
+    # Semicolons are what spreadsheets use where the comma is the decimal mark, and the point marks thousands.
+    marks = str.maketrans(",.", ".," if DECIMAL_COMMA.search(text) else "..")
     rows: list[list[float]] = []
     lines = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         try:
-            cells, separator = _split(line, separators)
+            cells, separator = _split(line, separators, marks)
             if not any(cells) or (rows and COMMENT.match(cells[0])):
                 continue
             if not rows and (COMMENT.match(cells[0]) or _is_heading(cells, bool(header))):
@@ -112,7 +115,7 @@ def parse_table(content: bytes, path: Path) -> Table:
     return Table(np.array(rows), list(header), lines, tuple(headings), unit)
 
 
-def _split(line: str, separators: str) -> tuple[list[str], str | None]:
+def _split(line: str, separators: str, marks: dict[int, int]) -> tuple[list[str], str | None]:
     """The cells, and the first of these separators that the line has; spaces serve without one."""
     if len(line) > MAX_LINE:
         raise ValueError(f"longer than {MAX_LINE} characters; give one box a line")
@@ -120,8 +123,8 @@ def _split(line: str, separators: str) -> tuple[list[str], str | None]:
     for separator in (*separators, None):
         if separator and separator in line:
             break
-    if separator == ";":  # what spreadsheets use where the comma is the decimal mark
-        line = line.replace(",", ".")
+    if separator == ";":
+        line = line.translate(marks)
     if '"' in line:
         cells = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
     else:
@@ -168,10 +171,11 @@ def _number(cell: str) -> float:
         if cell.lower() in EMPTY_CELLS:
             return math.nan
         if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
-            raise ValueError(f"the comma in {cell!r} could mark decimals or thousands; use 1234.5") from None
+            doubt = f"the mark between {cell[:-4]} and {cell[-3:]} could be for decimals or thousands"
+            raise ValueError(f"{doubt}; write numbers as 1234.5") from None
         if re.fullmatch(r"[-+]?\d{1,3}(,\d{3})+\.\d*", cell):
             return float(cell.replace(",", ""))
-        if re.fullmatch(r"[-+]?\d+,\d+", cell):
+        if re.fullmatch(r"[-+]?\d+,\d+(e[-+]?\d+)?", cell):
             return float(cell.replace(",", "."))
         raise ValueError(f"{cell[:40]!r} is not a number") from None
 
