@@ -367,6 +367,6 @@ class Tracker:
 
 
 def _as_stamp(stamp: Any) -> float | None:
-    if stamp is not None and not (isinstance(stamp, Real) and math.isfinite(stamp)):
+    if stamp is not None and not (isinstance(stamp, float | Real) and math.isfinite(stamp)):
         raise ValueError(f"stamp must be a finite number of seconds, not {stamp!r}")
     return None if stamp is None else float(stamp)

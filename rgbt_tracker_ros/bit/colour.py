@@ -8,6 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.core.compiled import compiled
+
 # Typical sRGB shades of each term, in the column order of van de Weijer's table.
 _SHADES = {
     "black": [(0, 0, 0), (28, 28, 30)],
@@ -31,10 +33,17 @@ def colour_table(path: str = "") -> np.ndarray:
     return _read_table(Path(path).expanduser()) if path else _generate_table()
 
 
+@compiled
 def colour_names(image: np.ndarray, table: np.ndarray) -> np.ndarray:
     """The table's columns for each pixel of an 8-bit BGR image, channels first."""
-    bins = (image >> 3).astype(np.intp)
-    return table.take(bins[..., 2] + 32 * bins[..., 1] + 1024 * bins[..., 0], axis=0).transpose(2, 0, 1)
+    rows, columns, _ = image.shape
+    names = np.empty((table.shape[1], rows, columns), np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            colour = image[y, x, 2] // 8 + image[y, x, 1] // 8 * 32 + image[y, x, 0] // 8 * 1024
+            for name in range(len(names)):
+                names[name, y, x] = table[colour, name]
+    return names
 
 
 def principal_names(table: np.ndarray, count: int) -> np.ndarray:

@@ -22,63 +22,84 @@ def gradient_cells(grey: np.ndarray, taps: np.ndarray) -> np.ndarray:
 @compiled
 def _pool(grey: np.ndarray, taps: np.ndarray) -> np.ndarray:
     """Gradient magnitude in each of 8 directions, shared bilinearly among the nearest cells."""
-    height, width = grey.shape
-    rows, columns, reach = height // CELL, width // CELL, len(taps)
-    used = columns * CELL
-    padded = np.empty((height, width + 2 * reach), np.float32)
-    for y in range(height):
-        source, inner = grey[y], padded[y, reach:]
-        for x in range(width):
-            inner[x] = source[x]
-        for x in range(reach):
-            padded[y, x], inner[width + x] = source[0], source[width - 1]
-
+    rows, columns, reach = grey.shape[0] // CELL, grey.shape[1] // CELL, len(taps)
+    padded, wide, used = _padded(grey, reach).ravel(), grey.shape[1] + 2 * reach, columns * CELL
+    magnitudes, directions = np.empty(CELL * wide, np.float32), np.empty(CELL * wide, np.uint32)
+    # The two rows of cells that a strip of pixels feeds, not yet pooled sideways. They are laid out by
+    # x % CELL, direction and x // CELL, with two pixels of margin, so that the pooling vectorises.
+    plane = 8 * (columns + 1)
+    upper, lower = np.zeros(CELL * plane + 1, np.float32), np.zeros(CELL * plane + 1, np.float32)
+    places, pooled = np.empty(used, np.uint32), np.empty(plane, np.float32)
+    for x in range(used):
+        places[x] = (x + 2) % CELL * plane + (x + 2) // CELL
     cells = np.empty((8, rows, columns), np.float32)
-    dx, dy = np.empty(used, np.float32), np.empty(used, np.float32)
-    magnitude, direction = np.empty(used, np.float32), np.empty(used, np.int32)
-    # The two rows of cells that a row of pixels feeds, not yet pooled sideways; two pixels of margin.
-    upper, lower = np.zeros((8, used + CELL), np.float32), np.zeros((8, used + CELL), np.float32)
     for row in range(-1, rows):
-        for y in range(max(row * CELL + 2, 0), min(row * CELL + 6, rows * CELL)):
-            dx[:], dy[:] = 0, 0
-            for t in range(1, reach + 1):
-                tap = taps[t - 1]
-                left, right = padded[y, reach - t :], padded[y, reach + t :]
-                above, below = padded[max(y - t, 0), reach:], padded[min(y + t, height - 1), reach:]
-                for x in range(used):
-                    dx[x] += tap * (right[x] - left[x])
-                    dy[x] += tap * (below[x] - above[x])
-            for x in range(used):
-                across, down = dx[x], dy[x]
-                magnitude[x] = np.sqrt(across * across + down * down)
-                level, upright = abs(down) <= _TAN_22_5 * abs(across), abs(across) < _TAN_22_5 * abs(down)
-                diagonal = 1 if across > 0 else 3
-                angle = 2 if upright else (2 * diagonal - 2 if level else diagonal)
-                direction[x] = (8 - angle) & 7 if down < 0 else angle
+        top, bottom = max(row * CELL + 2, 0), min(row * CELL + 6, rows * CELL)
+        count = (bottom - top - 1) * wide + used
+        _gradients(padded, (top + reach) * wide + reach, wide, taps, magnitudes[:count], directions)
+        for y in range(top, bottom):
+            magnitude, direction = magnitudes[(y - top) * wide :], directions[(y - top) * wide :]
             share = np.float32((y - row * CELL - 1.5) / CELL)
-            rest = np.float32(1) - share
             for x in range(used):
-                place = np.uint32(direction[x]), np.uint32(x + 2)
-                upper[place] += rest * magnitude[x]
-                lower[place] += share * magnitude[x]
+                place, value = places[x] + direction[x] * np.uint32(columns + 1), magnitude[x]
+                upper[place] += (np.float32(1) - share) * value
+                lower[place] += share * value
         if row >= 0:
             # Cells on the border receive 7/8 of the weight of the others.
             gain = np.float32((8 / 7 if row == 0 or row == rows - 1 else 1) / 128)
+            first, second, third, fourth = upper, upper[plane:], upper[2 * plane :], upper[3 * plane :]
+            for i in range(plane):
+                pooled[i] = gain * (
+                    (first[i] + fourth[i + 1])
+                    + np.float32(3) * (second[i] + third[i + 1])
+                    + np.float32(5) * (third[i] + second[i + 1])
+                    + np.float32(7) * (fourth[i] + first[i + 1])
+                )
             for channel in range(8):
-                line, pooled = upper[channel], cells[channel, row]
+                source, line = pooled[channel * (columns + 1) :], cells[channel, row]
                 for column in range(columns):
-                    x = column * CELL
-                    pooled[column] = gain * (
-                        (line[x] + line[x + 7])
-                        + np.float32(3) * (line[x + 1] + line[x + 6])
-                        + np.float32(5) * (line[x + 2] + line[x + 5])
-                        + np.float32(7) * (line[x + 3] + line[x + 4])
-                    )
-                pooled[0] *= np.float32(8 / 7)
-                pooled[columns - 1] *= np.float32(8 / 7)
+                    line[column] = source[column]
+                line[0] *= np.float32(8 / 7)
+                line[columns - 1] *= np.float32(8 / 7)
         upper, lower = lower, upper
         lower[:] = 0
     return cells
+
+
+@compiled
+def _padded(grey: np.ndarray, margin: int) -> np.ndarray:
+    """As float32, with the border replicated."""
+    height, width = grey.shape
+    padded = np.empty((height + 2 * margin, width + 2 * margin), np.float32)
+    for y in range(len(padded)):
+        source, inner = grey[min(max(y - margin, 0), height - 1)], padded[y, margin:]
+        for x in range(width):
+            inner[x] = source[x]
+        for x in range(margin):
+            padded[y, x], inner[width + x] = source[0], source[width - 1]
+    return padded
+
+
+@compiled
+def _gradients(
+    image: np.ndarray, first: int, wide: int, taps: np.ndarray, magnitudes: np.ndarray, directions: np.ndarray
+) -> None:
+    """Fill in the magnitudes and the directions, 0 to 7, of a flat image's pixels from the `first` on."""
+    count = len(magnitudes)
+    dx, dy = np.zeros(count, np.float32), np.zeros(count, np.float32)
+    for t in range(1, len(taps) + 1):
+        tap, left, right = taps[t - 1], image[first - t :], image[first + t :]
+        above, below = image[first - t * wide :], image[first + t * wide :]
+        for i in range(count):
+            dx[i] += tap * (right[i] - left[i])
+            dy[i] += tap * (below[i] - above[i])
+    for i in range(count):
+        across, down = dx[i], dy[i]
+        magnitudes[i] = np.sqrt(across * across + down * down)
+        level, upright = abs(down) <= _TAN_22_5 * abs(across), abs(across) < _TAN_22_5 * abs(down)
+        diagonal = 1 if across > 0 else 3
+        angle = 2 if upright else (2 * diagonal - 2 if level else diagonal)
+        directions[i] = (8 - angle) & 7 if down < 0 else angle
 
 
 @compiled

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
-from rgbt_tracker_ros.bit.colour import colour_table, principal_names
+from rgbt_tracker_ros.bit.colour import colour_names, colour_table, principal_names
 from rgbt_tracker_ros.bit.gradients import CELL, gradient_cells
 from rgbt_tracker_ros.bit.settings import BitSettings
 from rgbt_tracker_ros.bit.texture import gabor_taps
 from rgbt_tracker_ros.cameras.images import grey
-from rgbt_tracker_ros.core.compiled import compiled
 from rgbt_tracker_ros.filters.localizer import Features, FilterLocalizer, Patches
 from rgbt_tracker_ros.filters.parameters import FilterParameters
 from rgbt_tracker_ros.filters.regressor import BoxRegressor
@@ -23,6 +23,7 @@ COLOUR_CHANNELS = 4
 # edges but leaves the sensor noise of a dark or smoke-filled picture faint.
 _KERNEL = (gabor_taps(0) / (255 * 50)).astype(np.float32)
 _DIFFERENCE = np.array([1 / 255], np.float32)
+_BRIGHTNESS = np.arange(256, dtype=np.float32) / 128
 
 
 class BitLocalizer(FilterLocalizer):
@@ -41,31 +42,11 @@ class BitLocalizer(FilterLocalizer):
         return gradient_cells(image, _DIFFERENCE)
 
     def _features(self, patch: np.ndarray) -> np.ndarray:
-        tones = _tones(np.atleast_3d(patch), self._table)
-        return np.concatenate([gradient_cells(grey(patch), _KERNEL), tones])
-
-
-@compiled
-def _tones(patch: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """For the mean of each cell: the table's colour names, or the brightness of a grey patch."""
-    cells, channels = len(patch) // CELL, patch.shape[2]
-    tones = np.empty((table.shape[1] if channels == 3 else 1, cells, cells), np.float32)
-    lines, sums = patch.reshape(len(patch), -1), np.empty(patch.shape[1] * channels, np.int32)
-    for row in range(cells):
-        sums[:] = 0
-        for line in lines[row * CELL : (row + 1) * CELL]:
-            for i in range(len(sums)):
-                sums[i] += line[i]
-        for column in range(cells):
-            colour = total = 0
-            for channel in range(channels):
-                total = 0
-                for x in range(column * CELL, (column + 1) * CELL):
-                    total += sums[np.uint64(x * channels + channel)]
-                colour = colour * 32 + total // (8 * CELL**2)
-            for name in range(len(tones)):
-                tones[name, row, column] = table[colour, name] if channels == 3 else total / (128 * CELL**2)
-    return tones
+        """The texture, then the colour names of each cell's mean, or the brightness of a grey one."""
+        # Two halvings take less than half the time of INTER_AREA.
+        means = cv2.resize(cv2.resize(patch, (2 * self.cells,) * 2), (self.cells,) * 2)
+        colours = colour_names(means, self._table) if patch.ndim == 3 else cv2.LUT(means, _BRIGHTNESS)[None]
+        return np.concatenate([gradient_cells(grey(patch), _KERNEL), colours])
 
 
 def create_bit(settings: BitSettings) -> TrackManager:

@@ -110,4 +110,4 @@ def _shrink(patch: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndar
     for axis, matrix in passes:
         resized = np.moveaxis(np.tensordot(matrix, patch, (1, axis)), 0, axis)
         patch = np.floor(resized + 0.5).clip(0, 255)
-    return patch.astype(np.uint8)
+    return np.ascontiguousarray(patch, np.uint8)

@@ -6,7 +6,6 @@ import copy
 import math
 from typing import Any
 
-import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.defects import Defects
@@ -14,13 +13,13 @@ from rgbt_tracker_ros.cameras.images import CAMERAS, THERMAL, Size, as_image, sc
 from rgbt_tracker_ros.cameras.intrinsics import Intrinsics
 from rgbt_tracker_ros.cameras.levels import scene_span, visible_white, whole_range
 from rgbt_tracker_ros.cameras.palette import Switch, find_switch, inverted
-from rgbt_tracker_ros.cameras.pixels import detail_of, is_blank, sample_of, usable
+from rgbt_tracker_ros.cameras.pixels import Statistics, detail_of, is_blank, sample_of, statistics_of, usable
 from rgbt_tracker_ros.cameras.stacked import unstacked
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.cameras.zoom import find_zoom
 
-DEFECTS_TIME = 0.09  # seconds between looks for new dead pixels
+DEFECTS_TIME = 0.19  # seconds between looks for new dead pixels
 ZOOM_GAP = 0.3  # over more seconds than this, the robot's own approach could pass for a zoom
 LENS_LAG = 0.5  # seconds by which a CameraInfo may miss the image that it describes
 
@@ -35,18 +34,18 @@ class Camera:
         self.lens: Intrinsics | None = None
         self.repeated = False
         self.noisy = False  # whether most pixels change between two pictures, as a live sensor's do
-        self.changed = (
-            self.moved
-        ) = -math.inf  # when its picture last changed at all, and more than noise does
+        self.changed = -math.inf  # when its picture last changed at all
+        self.moved = -math.inf  # and when by more than noise
         self._dtype: np.dtype | None = None
-        self._sample: np.ndarray | None = None
+        self._sample: np.ndarray | None = None  # of the last picture that was not blank
+        self._comparable = False  # whether that is the previous picture, in the same palette
+        self._range = (0.0, 255.0)  # of its values
         self._detail: np.ndarray | None = None  # of a picture whose sample stands still
-        self._unlikeness = 0.0
+        self._difference = 0.0  # as in View
         self._lens_changed = -math.inf
         self._unannounced: tuple[float, np.ndarray] | None = None  # a zoom whose CameraInfo may yet come
         self._white = 0.0
         self._inverted, self._palette = False, 0
-        self._last_picture: np.ndarray | None = None  # the sample of the last one that was not blank
         self._defects = Defects()
         self._contrast, self._searched = 0.0, -math.inf
 
@@ -73,29 +72,30 @@ class Camera:
             self.health, self.fault = Health.BROKEN, str(error)
             return None
         image = inverted(image) if self._inverted else image
-        sample = sample_of(image, self.index == THERMAL)
-        if size_of(image) != self.size:
+        sample, size = sample_of(image, self.index == THERMAL), size_of(image)
+        if size != self.size:
             self._defects, self._searched = Defects(), -math.inf
         if image.dtype != self._dtype:
             self._dtype, self._white, self._searched = image.dtype, 0.0, -math.inf
-        deviation = cv2.meanStdDev(sample)[1].item()
-        if is_blank(image, deviation):
-            self.health, self._sample = Health.BLANK, None
-            return self._follow_geometry(size_of(image), lens, None, now)
+        statistics = statistics_of(sample, self._sample)
+        if is_blank(image, statistics.deviation):
+            self.health, self._comparable = Health.BLANK, False
+            return self._follow_geometry(size, lens, None, now)
 
-        if self.index == THERMAL:
-            image, sample = self._follow_palette(image, sample, deviation)
+        if self.index == THERMAL and statistics.mean_difference > 0.5 * statistics.deviation:
+            image, sample = self._follow_palette(image, sample)
+            statistics = statistics_of(sample, self._sample)
         self.health, self.image = Health.OK, image
-        recent = now - self.changed < ZOOM_GAP or size_of(image) != self.size or not self.noisy
-        sudden = self._compare(image, sample, deviation, now) and recent
-        change = self._follow_geometry(size_of(image), lens, sample if sudden else None, now)
-        self._sample = sample
+        recent = now - self.changed < ZOOM_GAP or size != self.size or not self.noisy
+        sudden = self._compare(image, statistics, now) and recent
+        change = self._follow_geometry(size, lens, sample if sudden else None, now)
+        self._sample, self._comparable, self._range = sample, True, whole_range(statistics, image.dtype)
         self._condition(image, sample, now)
         return change
 
     def view(self, from_reference: np.ndarray, revision: int) -> View:
         assert self.image is not None
-        levels = self._whole_levels() if self.index == THERMAL else (0.0, self._white)
+        levels = self._range if self.index == THERMAL else (0.0, self._white)
         return View(
             self.image,
             from_reference,
@@ -103,32 +103,24 @@ class Camera:
             revision,
             self.repeated,
             self._palette,
-            self._unlikeness,
+            self._difference,
             self._sample,
         )
 
     def whole_view(self) -> View:
         """The picture in its own pixels, stretched over all of its values."""
         assert self.image is not None
-        return View(self.image, levels=self._whole_levels())
+        return View(self.image, levels=self._range)
 
-    def _whole_levels(self) -> tuple[float, float]:
-        assert self._sample is not None and self._dtype is not None
-        return whole_range(self._sample, self._dtype)
-
-    def _follow_palette(
-        self, image: np.ndarray, sample: np.ndarray, deviation: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _follow_palette(self, image: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Undo a switch of polarity, so that the tracks never see it, and count other switches of palette."""
-        before, switch = self._last_picture, Switch.NONE
-        if before is not None and cv2.norm(before, sample, cv2.NORM_L1) > 0.5 * deviation * sample.size:
-            switch = find_switch(before, sample)
+        assert self._sample is not None
+        switch = find_switch(self._sample, sample)
         if switch == Switch.POLARITY:
             self._inverted, image = not self._inverted, inverted(image)
             sample = sample_of(image, True)
         elif switch == Switch.PALETTE:
-            self._palette, self._sample = self._palette + 1, None
-        self._last_picture = sample
+            self._palette, self._comparable = self._palette + 1, False
         return image, sample
 
     def _condition(self, image: np.ndarray, sample: np.ndarray, now: float) -> None:
@@ -142,29 +134,27 @@ class Camera:
             self._defects.search(image, self._contrast)
         self.image = self._defects.repair(image, self._contrast)
 
-    def _compare(self, image: np.ndarray, sample: np.ndarray, deviation: float, now: float) -> bool:
+    def _compare(self, image: np.ndarray, statistics: Statistics, now: float) -> bool:
         """Note how the picture differs from the last one, and say whether it changed abruptly."""
         detail, self._detail = self._detail, None
-        if self._sample is None:
-            self.changed, self._unlikeness, self._detail = now, 0.0, detail_of(image)
+        if not self._comparable:
+            self.changed, self._difference, self._detail = now, 0.0, detail_of(image)
             return False
-        difference = cv2.subtract(sample, self._sample)
-        changes = cv2.countNonZero(difference)
-        if changes:
-            self.noisy = changes > difference.size // 4
-        if not self.noisy and changes < difference.size // 50:
+        _, _, deviation, changed, typical, largest = statistics
+        if changed:
+            self.noisy = changed > 1 / 4
+        if not self.noisy and changed < 1 / 50:
             self._detail = detail_of(image)  # a small target can move between the sampled pixels
-        if not changes:
+        if not changed:
             self.repeated = detail is None or self._detail is None or np.array_equal(detail, self._detail)
             if not self.repeated:
                 self.changed = self.moved = now
             return False
         self.changed = now
-        typical = cv2.norm(difference, cv2.NORM_L1) / difference.size
-        if typical > 0.3 * deviation or cv2.norm(difference, cv2.NORM_INF) > 8 * typical:
+        if typical > 0.3 * deviation or largest > 8 * typical:
             self.moved = now
-        usual, self._unlikeness = self._unlikeness, typical / (deviation + 1e-12)
-        return self._unlikeness > max(0.2, 2.5 * usual)
+        usual, self._difference = self._difference, typical / (deviation + 1e-12)
+        return self._difference > max(0.2, 2.5 * usual)
 
     def _follow_geometry(
         self, size: Size, lens: Intrinsics | None, sudden: np.ndarray | None, now: float

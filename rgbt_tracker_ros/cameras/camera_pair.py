@@ -99,14 +99,16 @@ class CameraPair:
 
     def next_frame(self) -> Frame:
         """The images just taken, with how the picture has moved since the last ones."""
-        before = self._across(self.reference)
+        before = self._mapping
         self._register()
         if self.registration and self._settings.estimate_registration:
             self.registration.advance(self.whole_views, self.time)
         change, remapping = self._changes[self.reference], IDENTITY
-        if not np.array_equal(now := self._across(self.reference), before):
+        if (now := self._mapping) is not before and not np.array_equal(now, before):
             self._revision += 1
-            remapping = np.linalg.inv(now) @ before
+            remapping = (
+                np.linalg.inv(now) @ before if self.reference == VISIBLE else now @ np.linalg.inv(before)
+            )
         if change is not IDENTITY or remapping is not IDENTITY:
             self._ego_motion = EgoMotion()
         frame = self._frame()
@@ -135,7 +137,9 @@ class CameraPair:
 
     def into_image(self, camera: int) -> np.ndarray:
         """From reference pixels to this camera's."""
-        return IDENTITY if camera == self.reference else self._across(self.reference)
+        if camera == self.reference or self._mapping is IDENTITY:
+            return IDENTITY
+        return self._mapping if camera == THERMAL else np.linalg.inv(self._mapping)
 
     def whole_views(self) -> tuple[View, View] | None:
         """Both pictures, if they are new and so of one instant."""
@@ -192,10 +196,10 @@ class CameraPair:
         if self.registration and visible.lens and thermal.lens:
             self.registration.offer_intrinsics(visible.lens, thermal.lens)
 
-    def _across(self, camera: int) -> np.ndarray:
-        """From this camera's pixels to the other's."""
-        mapping = self.registration.mapping if self.registration else IDENTITY
-        return mapping if camera == VISIBLE or mapping is IDENTITY else np.linalg.inv(mapping)
+    @property
+    def _mapping(self) -> np.ndarray:
+        """From visible pixels to thermal ones."""
+        return self.registration.mapping if self.registration else IDENTITY
 
     def _frame(self) -> Frame:
         views: list[View | None] = [None, None]

@@ -24,7 +24,7 @@ class Defects:
         self._row = top + rows - 2 if top + rows < height else 0
         strip = image[top : top + rows]
         deviation = cv2.absdiff(strip, cv2.medianBlur(strip, 3))
-        if deviation.max() > contrast:
+        if cv2.norm(deviation, cv2.NORM_INF) > contrast:
             threshold = max(contrast, 12 * cv2.mean(deviation)[0])  # noise and fine texture are no defects
             found = np.flatnonzero(deviation > threshold)[: 4 * MOST] + top * width
             self._known = np.union1d(self._known, found)

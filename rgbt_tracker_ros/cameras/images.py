@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ Size = tuple[int, int]  # width, height
 CAMERAS = ("visible", "thermal")
 VISIBLE, THERMAL = 0, 1
 MIN_IMAGE_SIDE, MAX_IMAGE_SIDE = 16, 8192
+DENSE = 9  # source pixels for each one of a warp, up to which the warp reads most of them
 
 
 def camera_index(name: str) -> int:
@@ -46,6 +48,12 @@ def size_of(image: np.ndarray) -> Size:
     return image.shape[1], image.shape[0]
 
 
+def size_with_area(size: Size, area: float) -> Size:
+    """The size of a thumbnail with the same shape and about this many pixels."""
+    shrink = math.sqrt(size[0] * size[1] / area)
+    return max(round(size[0] / shrink), MIN_IMAGE_SIDE), max(round(size[1] / shrink), MIN_IMAGE_SIDE)
+
+
 def grey(image: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
 
@@ -59,9 +67,22 @@ def warped(
     image: np.ndarray, into_image: np.ndarray, size: Size, border: int = cv2.BORDER_REPLICATE
 ) -> np.ndarray:
     """A new image of this size, given the map from its coordinates into the old one's."""
-    (a, b, x), (c, d, y) = into_image[:2].tolist()
+    (a, b, x), (c, d, y), *_ = into_image.tolist()
+    width, height = size
+    if abs(a * d - b * c) < DENSE:
+        # A copy streams a new image from memory several times as fast as the warp's scattered reads do.
+        left, right = _span(x, a * width, b * height, image.shape[1])
+        top, bottom = _span(y, c * width, d * height, image.shape[0])
+        image, x, y = np.ascontiguousarray(image[top:bottom, left:right]), x - left, y - top
     # OpenCV puts pixel centres on whole numbers.
     affine = np.array([[a, b, x + (a + b - 1) / 2], [c, d, y + (c + d - 1) / 2]])
     return cv2.warpAffine(
         image, affine, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=border
     )
+
+
+def _span(corner: float, across: float, down: float, length: int) -> tuple[int, int]:
+    """Along one axis of an image, the pixels that interpolation needs for a parallelogram; at least one."""
+    middle, reach = corner + (across + down) / 2, (abs(across) + abs(down)) / 2 + 1
+    first = min(max(math.floor(middle - reach), 0), length - 1)
+    return first, min(max(math.ceil(middle + reach), first + 1), length)

@@ -7,6 +7,8 @@ import math
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.pixels import Statistics, statistics_of
+
 WHITES = (1.0, 255.0, 1023.0, 4095.0, 16383.0, 65535.0)  # 0 to 1, and 8, 10, 12, 14 and 16 bits
 SETTLING_TIME = 0.5  # seconds
 MARGIN = 0.25  # of the occupied range, on each side
@@ -46,7 +48,7 @@ class ThermalLevels:
         """Move at once with a jump in offset or gain, as from a shutter or a driver's own stretching."""
         earlier, self._scene = self._scene, sample
         noticeable = max(0.04 * self.span, 2 * self._count)
-        if cv2.norm(sample, earlier, cv2.NORM_L1) < noticeable * sample.size:
+        if statistics_of(sample, earlier).mean_difference < noticeable:
             return
         before, now = _bands(earlier), _bands(sample)
         jump = np.abs(now - before).max()
@@ -79,10 +81,9 @@ class ThermalLevels:
         return low - MARGIN * (high - low), high + MARGIN * (high - low)
 
 
-def whole_range(sample: np.ndarray, dtype: np.dtype) -> tuple[float, float]:
+def whole_range(statistics: Statistics, dtype: np.dtype) -> tuple[float, float]:
     """The levels that suit all of a picture."""
-    low, high, _, _ = cv2.minMaxLoc(sample)
-    return widened(low, high, dtype != np.float32)
+    return widened(statistics.low, statistics.high, dtype != np.float32)
 
 
 def scene_span(sample: np.ndarray, dtype: np.dtype) -> float:

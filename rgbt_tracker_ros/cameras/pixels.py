@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import grey
+from rgbt_tracker_ros.core.compiled import compiled
 from rgbt_tracker_ros.core.geometry import MIN_SIDE, Box
 
 SAMPLE = (64, 48)
 WINDOW = 32
 NOISE = {np.uint8: 4.0, np.uint16: 12.0, np.float32: 0.0}  # the deviation that a covered sensor may show
 LARGEST_VALUE = 1e15  # its square still fits a float32
+
+
+class Statistics(NamedTuple):
+    """Of a sample's pixels, and of their absolute differences from an earlier one's."""
+
+    low: float
+    high: float
+    deviation: float
+    changed: float  # the share that differ at all
+    mean_difference: float
+    largest_difference: float
 
 
 def usable(image: np.ndarray, one_channel: bool) -> np.ndarray:
@@ -38,12 +52,37 @@ def usable(image: np.ndarray, one_channel: bool) -> np.ndarray:
 
 def sample_of(image: np.ndarray, heat: bool) -> np.ndarray:
     """A grid of pixels that stands for the whole picture, whatever its size."""
-    sample = grey(cv2.resize(image, SAMPLE, interpolation=cv2.INTER_NEAREST)).astype(np.float32)
+    rows = image[_sampled_rows(len(image))]  # whole rows stream from memory faster than scattered pixels
+    sample = grey(cv2.resize(rows, SAMPLE, interpolation=cv2.INTER_NEAREST)).astype(np.float32)
     if not heat or image.dtype == np.uint8:
         return sample
     # One dead pixel at full scale would outweigh the whole scene.
     low, high, _, _ = cv2.minMaxLoc(cv2.medianBlur(sample, 3))
     return cv2.min(cv2.max(sample, 2 * low - high), 2 * high - low)
+
+
+@lru_cache
+def _sampled_rows(height: int) -> np.ndarray:
+    return np.arange(SAMPLE[1]) * height // SAMPLE[1]
+
+
+def statistics_of(sample: np.ndarray, earlier: np.ndarray | None = None) -> Statistics:
+    return Statistics(*_statistics(sample, sample if earlier is None else earlier))
+
+
+@compiled
+def _statistics(sample: np.ndarray, earlier: np.ndarray) -> tuple[float, float, float, float, float, float]:
+    now, before, count = sample.ravel(), earlier.ravel(), sample.size
+    low, high, largest, changed = now[0], now[0], np.float32(0), 0
+    for i in range(count):
+        low, high, largest = min(low, now[i]), max(high, now[i]), max(largest, abs(now[i] - before[i]))
+        changed += now[i] != before[i]
+    total = squares = differences = 0.0
+    for i in range(count):
+        value = np.float64(now[i] - low)
+        total, squares, differences = total + value, squares + value**2, differences + abs(now[i] - before[i])
+    deviation = math.sqrt(max(squares / count - (total / count) ** 2, 0.0))
+    return low, high, deviation, changed / count, differences / count, np.float64(largest)
 
 
 def detail_of(image: np.ndarray) -> np.ndarray:

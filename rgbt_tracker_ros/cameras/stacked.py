@@ -6,6 +6,8 @@ temperature, so its high byte lies where the colour should be.
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import numpy as np
 
 NEUTRAL = 128  # the colour byte of a grey pixel
@@ -16,7 +18,7 @@ P2_PRO = (384, 256)  # rows and columns
 
 def unstacked(image: np.ndarray) -> np.ndarray:
     """The useful half of a stacked frame, in whatever form a driver or a file left it. Others pass."""
-    height = _half_height(image)
+    height = _half_height(*image.shape[:2])
     if not height:
         return image
     if image.ndim == 2 and image.dtype == np.uint16:
@@ -43,7 +45,7 @@ def unstacked(image: np.ndarray) -> np.ndarray:
 
 def temperature_half(frame: np.ndarray) -> np.ndarray | None:
     """The temperatures in a frame of two bytes a pixel; None if it is not stacked."""
-    height = _half_height(frame)
+    height = _half_height(*frame.shape[:2])
     if not height:
         return None
     high = frame[..., 1].astype(np.int16)
@@ -60,9 +62,9 @@ def temperature_half(frame: np.ndarray) -> np.ndarray | None:
     return np.ascontiguousarray(frame[start : start + height]).view("<u2")[..., 0]
 
 
-def _half_height(image: np.ndarray) -> int:
-    """The rows of a 4:3 or 5:4 sensor, if the image has room for just two such pictures; otherwise 0."""
-    rows, columns = image.shape[:2]
+@lru_cache
+def _half_height(rows: int, columns: int) -> int:
+    """The rows of a 4:3 or 5:4 sensor, if an image has room for just two such pictures; otherwise 0."""
     if columns > MAX_COLUMNS:
         return 0
     heights = (columns * 4 // 5, columns * 3 // 4)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.cameras.images import grey, warped
-from rgbt_tracker_ros.core.geometry import IDENTITY, Box, rotation
+from rgbt_tracker_ros.core.geometry import IDENTITY, Box, chained, rotation
 
 MAX_STEP = 14  # pixels between samples; beyond it aliasing is held down by averaging 2x2 of them
 MIN_COVER = 0.3  # of what the other camera sees of a box, for a camera with a narrower view to count
@@ -25,7 +25,7 @@ class View(NamedTuple):
     revision: int = 0  # rises when what was learned from this camera no longer applies
     repeated: bool = False  # the same picture as in the previous frame, as a slow camera gives
     palette: int = 0  # rises when its tones change so that nothing learned from them applies
-    unrest: float = math.nan  # how much it differs from the previous picture, in deviations of its own
+    difference: float = math.nan  # from the previous picture: the mean, over its own standard deviation
     grid: np.ndarray | None = None  # a few thousand pixels that stand for the whole picture
 
     def in_image(self, box: Box) -> Box:
@@ -42,9 +42,8 @@ class View(NamedTuple):
         (a, b, _), (c, d, _), _ = self.from_reference.tolist()
         factor = 2 if abs(a * d - b * c) * step_x * step_y > MAX_STEP**2 else 1
         into_reference = np.array([[step_x / factor, 0, region.x], [0, step_y / factor, region.y], [0, 0, 1]])
-        if angle:
-            into_reference = rotation(angle, region.position) @ into_reference
-        patch = warped(self.image, self.from_reference @ into_reference, (size[0] * factor, size[1] * factor))
+        into_image = chained(chained(into_reference, rotation(angle, region.position)), self.from_reference)
+        patch = warped(self.image, into_image, (size[0] * factor, size[1] * factor))
         if factor > 1:
             patch = cv2.resize(patch, size, interpolation=cv2.INTER_AREA)
         return self._levelled(patch)

@@ -20,10 +20,8 @@ def convolve(
     reach = int(len(kernel) > channels)
     margin = reach * dilation
     side, wide = size // stride, size + 2 * margin
-    cells, taps = (
-        _grid(side, stride, wide, channels, 1),
-        _grid(1 + 2 * reach, dilation, wide, channels, channels),
-    )
+    cells = _grid(side, stride, wide, channels, 1)
+    taps = _grid(1 + 2 * reach, dilation, wide, channels, channels)
     padded = np.zeros((wide, wide * channels), np.float32)
     out = np.empty((count, side * side, len(bias)), np.float32)
     for index, lines in enumerate(maps.reshape(count, size, -1)):
@@ -32,9 +30,9 @@ def convolve(
             for i in range(len(line)):
                 inner[i] = line[i]
         gathered_product(padded.ravel(), cells, taps, kernel, out[index])
-    biases = np.empty((side, len(bias)), np.float32)  # for a whole row, as short loops do not vectorise
-    biases[:] = bias
-    added = biases.ravel()
+    added = np.empty(side * len(bias), np.float32)  # for a whole row, as short loops do not vectorise
+    for i in range(len(added)):
+        added[i] = bias[i] if i < len(bias) else added[i - len(bias)]
     for line in out.reshape(count * side, -1):
         for i in range(len(line)):
             line[i] = max(line[i] + added[i], np.float32(0))
@@ -45,6 +43,8 @@ def convolve(
 def _grid(side: int, step: int, wide: int, channels: int, taken: int) -> np.ndarray:
     """Where the first `taken` channels of a square grid of pixels lie in a flat image."""
     places = np.empty((side, side, taken), np.intp)
-    for row, column, channel in np.ndindex(places.shape):
-        places[row, column, channel] = step * (row * wide + column) * channels + channel
+    for row in range(side):
+        for column in range(side):
+            for channel in range(taken):
+                places[row, column, channel] = step * (row * wide + column) * channels + channel
     return places.ravel()

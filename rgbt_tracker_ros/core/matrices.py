@@ -35,11 +35,16 @@ def gathered_product(
         _multiply(values, starts, offsets, right, out)
         return
     wide, result = np.zeros((depth, LANES), np.float32), np.empty((len(starts), LANES), np.float32)
-    for row, column in np.ndindex(depth, columns):
-        wide[row, column] = right[row, column]
+    _copy_columns(right, wide, columns)
     _multiply(values, starts, offsets, wide, result)
-    for row, column in np.ndindex(len(starts), columns):
-        out[row, column] = result[row, column]
+    _copy_columns(result, out, columns)
+
+
+@compiled
+def _copy_columns(source: np.ndarray, destination: np.ndarray, count: int) -> None:
+    for column in range(count):
+        for row in range(len(source)):
+            destination[row, column] = source[row, column]
 
 
 @intrinsic

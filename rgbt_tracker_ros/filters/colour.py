@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from rgbt_tracker_ros.core.averages import move_towards
 from rgbt_tracker_ros.core.compiled import compiled
 from rgbt_tracker_ros.core.geometry import Box
+from rgbt_tracker_ros.core.histograms import histogram
 
 CORE = 0.75  # of the box's width and height; its rim is often background
+GREY_BITS = 4
 
 
 class ColourHistogram:
@@ -25,27 +28,15 @@ class ColourHistogram:
         return _overlap(_histogram(patch, *box), self._first)
 
     def learn(self, patch: np.ndarray, box: Box, rate: float) -> None:
-        histogram = _histogram(patch, *box)
-        self._usual += rate * (_overlap(histogram, self._histogram) - self._usual)
-        self._histogram += np.float32(rate) * (histogram - self._histogram)
+        seen = _histogram(patch, *box)
+        self._usual += rate * (_overlap(seen, self._histogram) - self._usual)
+        move_towards(self._histogram, seen, rate)
 
 
 @compiled
 def _histogram(patch: np.ndarray, x: float, y: float, width: float, height: float) -> np.ndarray:
-    """8 levels for each of three channels, or 16 for one."""
-    pixels = np.atleast_3d(patch)
-    rows, columns, channels = pixels.shape
-    bits = 3 if channels == 3 else 4
-    counts = np.zeros(1 << bits * channels, np.float32)
     left, top = round(x + width * (1 - CORE) / 2), round(y + height * (1 - CORE) / 2)
-    across, down = max(round(width * CORE), 1), max(round(height * CORE), 1)
-    for row in range(max(top, 0), min(top + down, rows)):
-        for column in range(max(left, 0), min(left + across, columns)):
-            index = 0
-            for channel in range(channels):
-                index = index << bits | pixels[row, column, channel] >> 8 - bits
-            counts[index] += 1 / (across * down)
-    return counts
+    return histogram(patch, GREY_BITS, left, top, max(round(width * CORE), 1), max(round(height * CORE), 1))
 
 
 @compiled

@@ -11,6 +11,7 @@ from __future__ import annotations
 import numpy as np
 
 from rgbt_tracker_ros.core import fourier
+from rgbt_tracker_ros.core.averages import move_towards
 from rgbt_tracker_ros.core.compiled import compiled
 from rgbt_tracker_ros.core.matrices import product
 from rgbt_tracker_ros.core.peaks import top_near
@@ -40,12 +41,9 @@ class CorrelationFilter:
         self._shifts = fourier.basis(shifts, shifts, side, self._band)
         self._support = fourier.basis(rows, columns, side, self._band)
         radius2 = (2 * columns / target_cells[0]) ** 2 + (2 * rows[:, None] / target_cells[1]) ** 2
-        label_width, penalty, self._learning_rate = (
-            parameters.label_width,
-            parameters.penalty,
-            parameters.learning_rate,
-        )
-        self._penalty = (penalty * (1 + EDGE_PENALTY * radius2**2) * target_cells.prod()).astype(np.float32)
+        label_width, self._learning_rate = parameters.label_width, parameters.learning_rate
+        penalty = parameters.penalty * (1 + EDGE_PENALTY * radius2**2) * target_cells.prod()
+        self._penalty = penalty.astype(np.float32)
         label = np.exp(-(shifts**2 + shifts[:, None] ** 2) / (2 * label_width**2 * target_cells.prod()))
         self._label = fourier.forward(label[None].astype(np.float32), self._shifts)
 
@@ -56,10 +54,11 @@ class CorrelationFilter:
         self._taps = np.zeros((channels, len(rows), len(columns)), np.float32)
         self._views = self._slot = 0
         self._merged = 0.0
-        self.remember(self.transform(features), 0.0, 0.0, 1.0, True)
+        spectrum = self.transform(features)
+        self.remember(spectrum, 0.0, 0.0, 1.0, True)
         self.fit(_FIRST_STEPS)
         self._first, self._long_term = self._short_term, self._short_term.copy()
-        self._first_peak = max(self._first_response(self.transform(features)).max(), 1e-3)
+        self._first_peak = max(float(_response(spectrum, self._first, self._shifts).max()), 1e-3)
 
     def transform(self, features: np.ndarray) -> np.ndarray:
         """The spectrum of a feature map, which is what the filter responds to and remembers."""
@@ -70,16 +69,13 @@ class CorrelationFilter:
 
     def respond(self, spectrum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both filters' scores at each shift from the centre of the map; zero shift is at side // 2."""
-        short_term = fourier.inverse(fourier.correlate(spectrum, self._short_term), self._shifts)[0]
-        return short_term, fourier.inverse(fourier.correlate(spectrum, self._long_term), self._shifts)[0]
+        short_term = _response(spectrum, self._short_term, self._shifts)
+        return short_term, _response(spectrum, self._long_term, self._shifts)
 
     def first_score(self, spectrum: np.ndarray, x: float, y: float) -> float:
         """The first view's own filter near x, y cells from the centre; it gives that view 1."""
-        middle = self._side // 2
-        return top_near(self._first_response(spectrum), x + middle, y + middle)[2] / self._first_peak
-
-    def _first_response(self, spectrum: np.ndarray) -> np.ndarray:
-        return fourier.inverse(fourier.correlate(spectrum, self._first), self._shifts)[0]
+        middle, response = self._side // 2, _response(spectrum, self._first, self._shifts)
+        return top_near(response, x + middle, y + middle)[2] / self._first_peak
 
     def remember(
         self, spectrum: np.ndarray, x: float, y: float, weight: float, familiar: bool, pace: float = 1.0
@@ -92,7 +88,8 @@ class CorrelationFilter:
             self._merged = 0.0
             self._slot = 1 + int(self._weights[1:].argmin())
             self._weights[self._slot], self._doubtful[self._slot] = 0, False
-        self._doubtful[self._slot] |= not familiar
+        if not familiar:
+            self._doubtful[self._slot] = True
         rate = weight * max(self._learning_rate * pace, 1 / (self._views + 3)) if self._views else 1.0
         self._views += 1
         phase = fourier.recentre(x, y, self._side, self._band)
@@ -104,7 +101,7 @@ class CorrelationFilter:
         self._short_term = _fit(self._taps, problem, self._label, self._power, steps)
 
     def consolidate(self, rate: float) -> None:
-        self._long_term += np.float32(rate) * (self._short_term - self._long_term)
+        move_towards(self._long_term, self._short_term, rate)
 
     def roll_back(self) -> None:
         """Forget the unfamiliar views, and work on from the long-term filter."""
@@ -118,6 +115,11 @@ def _principal_axes(features: np.ndarray, count: int) -> np.ndarray:
     """The `count` mixes of channels that vary most over the map."""
     _, axes = np.linalg.eigh(np.cov(features.reshape(len(features), -1)))
     return np.ascontiguousarray(axes[:, -count:].T, np.float32)
+
+
+@compiled
+def _response(spectrum: np.ndarray, weights: np.ndarray, shifts: fourier.Basis) -> np.ndarray:
+    return fourier.inverse(fourier.correlate(spectrum, weights), shifts)[0]
 
 
 @compiled
@@ -137,7 +139,7 @@ def _remember(
     for i in range(len(prototype)):
         prototype[i] *= np.float32(1) - share
     fourier.add_product(prototypes[slot], sample, phase * share)
-    power += np.float32(rate) * (fourier.correlate(sample, sample)[0, 0] - power)
+    move_towards(power, fourier.correlate(sample, sample)[0, 0], rate)
     weights[0] = max(weights[0], FIRST_SHARE * weights.sum())
     weights /= weights.sum()
 

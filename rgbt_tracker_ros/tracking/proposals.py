@@ -8,16 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rgbt_tracker_ros.cameras.images import THERMAL, Size, scaling, size_of
+from rgbt_tracker_ros.cameras.images import THERMAL, Size, scaling, size_of, size_with_area
 from rgbt_tracker_ros.cameras.view import Frame
 from rgbt_tracker_ros.core.geometry import IDENTITY, Box, chained
 from rgbt_tracker_ros.tracking.background import MEMORY, Background
 from rgbt_tracker_ros.tracking.blobs import find_blobs
 
 AREA = 256 * 192  # pixels of a thumbnail
-PERIOD = (
-    0.06  # seconds between two looks; a frame in between gets the last one's boxes, moved with the camera
-)
+PERIOD = 0.06  # seconds between two looks; frames in between get the last boxes, moved with the camera
 KEPT, KEPT_PERIOD = 3, 0.15  # earlier frames that wait for a look, and the seconds between them
 MOST = 20  # proposals
 
@@ -54,7 +52,7 @@ class Proposer:
         waiting.append(_Moment(frame, self._time, motion))
         if len(waiting) > KEPT + 1:
             oldest = waiting.popleft()
-            waiting[0] = waiting[0]._replace(motion=waiting[0].motion @ oldest.motion)
+            waiting[0] = waiting[0]._replace(motion=chained(oldest.motion, waiting[0].motion))
 
     def propose(self) -> list[Proposal]:
         """For the frame last noted, best first."""
@@ -76,13 +74,12 @@ class Proposer:
     def _look(self) -> list[Proposal]:
         if not any(self._size):
             return []
-        shrink = math.sqrt(math.prod(self._size) / AREA)
-        width, height = (max(round(side / shrink), 16) for side in self._size)
+        size = size_with_area(self._size, AREA)
         while self._waiting:
-            seen = self._subtract(self._waiting.popleft(), (width, height))
+            seen = self._subtract(self._waiting.popleft(), size)
         thermal = seen[THERMAL].picture if THERMAL in seen else None
         blobs = find_blobs(list(seen.values()), thermal)[:MOST] if seen else []
-        grow = scaling((width, height), self._size)
+        grow = scaling(size, self._size)
         return [
             Proposal(Box(*box).mapped(grow), both / (1 + both), heat / (1 + heat))
             for *box, both, heat in blobs

@@ -9,13 +9,16 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.cameras.images import grey
+from rgbt_tracker_ros.cameras.images import grey, size_of
 from rgbt_tracker_ros.cameras.view import Frame
+from rgbt_tracker_ros.core.averages import move_towards
 from rgbt_tracker_ros.core.geometry import IDENTITY, Box
+from rgbt_tracker_ros.core.histograms import back_projection, histogram
 
 TEMPLATE_AREA = 120  # pixels
 CONTEXT = 1.2  # the template's size over the target's
 CORE = 0.75  # of the target's sides, for its colours; its rim is often background
+GREY_BITS = 5  # of a histogram
 TILE = 150  # side of the largest piece searched in one frame, in the template's pixels
 TEMPLATE_TIME, RATE = 0.25, 0.4  # seconds between two updates of the template, and their share
 DETECTION_TIME = 0.5  # seconds for which a detection is worth a look
@@ -48,18 +51,17 @@ class Redetector:
             return
         self._size, self._since_learning = box.size, 0.0
         self._tried.clear()
-        region = Box.around(box.centre, box.size * CONTEXT)
+        region, (width, height) = box.resized(CONTEXT * box.width, CONTEXT * box.height), self._shape.tolist()
+        left, top = (max(int(side * (1 - CORE / CONTEXT)), 1) for side in (width, height))
         for camera, view in enumerate(frame.views):
             if view and not (view.repeated and camera in self._templates):
-                patch = view.sample(region, tuple((2 * self._shape).tolist()))
-                look = cv2.resize(grey(patch), tuple(self._shape.tolist())).astype(np.float32)
-                template = self._templates.setdefault(camera, look)
-                template += RATE * (look - template)
-                rim = (self._shape * (1 - CORE / CONTEXT)).astype(int).clip(1)
-                colours = _histogram(patch[rim[1] : -rim[1], rim[0] : -rim[0]])
+                patch = view.sample(region, (2 * width, 2 * height))
+                look = cv2.resize(grey(patch), (width, height)).astype(np.float32)
+                move_towards(self._templates.setdefault(camera, look), look, RATE)
+                colours = histogram(patch, GREY_BITS, left, top, 2 * (width - left), 2 * (height - top))
                 if camera not in self._histograms or self._histograms[camera].shape != colours.shape:
                     self._histograms[camera] = colours
-                self._histograms[camera] += RATE / 3 * (colours - self._histograms[camera])
+                move_towards(self._histograms[camera], colours, RATE / 3)
 
     def predict(self, frame: Frame, expected: Box) -> None:
         """Carry what is waiting for a look into this frame."""
@@ -146,24 +148,13 @@ class Redetector:
         score = cv2.matchTemplate(
             grey(tile).astype(np.float32), self._templates[camera], cv2.TM_CCOEFF_NORMED
         )
-        own, common = self._histograms[camera], _histogram(tile)
+        own, common = self._histograms[camera], histogram(tile, GREY_BITS, 0, 0, *size_of(tile))
         if own.shape != common.shape:  # a night mode
             return score
         # As in Staple, each pixel's chance of being the target's, which no change of pose alters.
-        chance = (own / (own + 2 * common + 1e-4)).take(_bins(tile))
+        chance = back_projection(tile, GREY_BITS, own / (own + 2 * common + 1e-4))
         inner, outer = (
             cv2.blur(chance, tuple((self._shape * share).astype(int).tolist())) for share in (0.7, 2)
         )
         (left, top), (height, width) = self._shape // 2, score.shape
         return score + (inner - outer)[top : top + height, left : left + width]
-
-
-def _bins(image: np.ndarray) -> np.ndarray:
-    if image.ndim == 2:
-        return image >> 3
-    return cv2.transform((image >> 5).astype(np.uint16), np.array([[1, 8, 64]]))
-
-
-def _histogram(image: np.ndarray) -> np.ndarray:
-    bins = _bins(image).ravel()
-    return (np.bincount(bins, minlength=32 if image.ndim == 2 else 512) / len(bins)).astype(np.float32)

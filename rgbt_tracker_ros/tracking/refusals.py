@@ -48,13 +48,11 @@ class ImageGuard:
     """Notices that the caller has put another picture in an array, which is far cheaper than a copy."""
 
     def __init__(self, *images: Any) -> None:
-        arrays = {
-            i: image for i, image in enumerate(images) if isinstance(image, np.ndarray) and image.ndim > 1
-        }
-        grids = {
-            i: image[:: image.shape[0] // 12 + 1, :: image.shape[1] // 12 + 1] for i, image in arrays.items()
-        }
-        self._grids = {camera: (grid, grid.copy()) for camera, grid in grids.items()}
+        self._grids = {}
+        for camera, image in enumerate(images):
+            if isinstance(image, np.ndarray) and image.ndim > 1:
+                grid = image[:: image.shape[0] // 8 + 1, :: image.shape[1] // 8 + 1]
+                self._grids[camera] = grid, grid.copy()
 
     def check(self) -> None:
         """A few changes pass, since callers draw on their frames."""

@@ -15,7 +15,7 @@ from rgbt_tracker_ros.cameras.calibration import Calibration
 from rgbt_tracker_ros.cameras.camera_pair import CameraPair, CameraSettings
 from rgbt_tracker_ros.cameras.images import THERMAL, VISIBLE, scaling
 from rgbt_tracker_ros.cameras.levels import whole_range
-from rgbt_tracker_ros.cameras.pixels import sample_of, usable
+from rgbt_tracker_ros.cameras.pixels import sample_of, statistics_of, usable
 from rgbt_tracker_ros.cameras.registration import ASSUMED
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.core.files import writing
@@ -232,7 +232,7 @@ def _view(image: np.ndarray | None) -> View | None:
     if image is None or image.dtype == np.uint8:
         return None if image is None else View(image)
     image = usable(image, one_channel=False)
-    return View(image, levels=whole_range(sample_of(image, heat=True), image.dtype))
+    return View(image, levels=whole_range(statistics_of(sample_of(image, heat=True)), image.dtype))
 
 
 def _anywhere(
