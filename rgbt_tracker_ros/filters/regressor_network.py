@@ -49,7 +49,7 @@ class RegressorNetwork:
         """`convolve(maps, kernel, bias, stride, dilation)` is a padded convolution and a ReLU."""
         self._weights, self._xp, self._convolve, self._product = weights, library, convolve, product
         x, y = (np.indices((GRID, GRID))[::-1].reshape(2, -1) + 0.5) / GRID * CONTEXT - CONTEXT / 2
-        self._places = library.asarray(np.stack([x, y, x, y], 1).astype(np.float32))
+        self._places = library.asarray(np.stack([x, y, x, y]).astype(np.float32))
         self._layout = library.asarray(np.stack([x, y, abs(x), abs(y)], 1).astype(np.float32))
         self._ones = library.asarray(np.ones(GRID**2, np.float32))
         self._ridge = library.asarray(RIDGE * np.eye(FEATURES, dtype=np.float32))
@@ -66,7 +66,7 @@ class RegressorNetwork:
             (edges[:, None, :2] + edges[:, None, 2:]) / 2,
             (edges[:, None, 2:] - edges[:, None, :2]) / 2,
         )
-        offsets = (self._places[:, :2] - centre) / half
+        offsets = (self._places[:2].T - centre) / half
         within = ((1 - abs(offsets)) * half * (GRID / CONTEXT) + 0.5).clip(0, 1)
         inside = within[..., :1] * within[..., 1:]
         core = xp.exp(-2 * (offsets**2).sum(-1))[..., None]
@@ -82,7 +82,7 @@ class RegressorNetwork:
     def outline(self, features: Array, filters: Array) -> Outline:
         """`filters` has those of the first view and of the recent ones, side by side."""
         xp, count = self._xp, len(features)
-        layout = xp.broadcast_to(self._layout, (count, *self._layout.shape))
+        layout = xp.concatenate([self._layout[None]] * count)
         inputs = xp.concatenate([features, 3 * (features @ filters), layout], -1)
         fine = self._conv("entry", inputs.reshape(count, GRID, GRID, -1))
         coarse = self._conv("down", fine, 2)
@@ -91,13 +91,15 @@ class RegressorNetwork:
         half = GRID // 2
         both = fine.reshape(count, half, 2, half, 2, -1) + self._linear("up", coarse)[:, :, None, :, None]
         votes = self._linear("votes", self._conv("blend", both.reshape(count, GRID, GRID, -1)))
-        votes = votes.reshape(count, GRID**2, -1) * self._ridge[:1, :1] / RIDGE  # in full precision
+        # In full precision, and copied into a row for each kind of vote, as NumPy is slow along short rows.
+        votes = votes.reshape(count, GRID**2, -1).swapaxes(1, 2).reshape(count, -1) * self._ones[:1]
+        votes = votes.reshape(count, -1, GRID**2)
         # Every cell votes for the place of each edge, and says how much its vote should count.
-        shares = xp.exp(8 * xp.tanh(votes[..., :4] / 4))
-        edges = (shares * (self._places + 0.1 * votes[..., 4:8])).sum(1) / shares.sum(1)
+        shares = xp.exp(8 * xp.tanh(votes[:, :4] / 4))
+        edges = (shares * (self._places + 0.1 * votes[:, 4:8])).sum(2) / shares.sum(2)
         pooled = xp.concatenate([self._mean(coarse), self._mean(fine)], -1)
         verdict = self._linear("verdict", self._conv("summary", pooled[:, None, None])[:, 0, 0])
-        return Outline(edges, verdict[:, :4] - 2.5, verdict[:, 4], votes[..., 8])
+        return Outline(edges, verdict[:, :4] - 2.5, verdict[:, 4], votes[:, 8])
 
     def _conv(self, name: str, maps: Array, stride: int = 1, dilation: int = 1) -> Array:
         return self._convolve(maps, self._weights[name], self._weights[f"{name}.bias"], stride, dilation)

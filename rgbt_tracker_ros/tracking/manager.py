@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from rgbt_tracker_ros.cameras.view import Frame
@@ -34,7 +33,7 @@ class TrackManager:
         self._search(frames, Track.predict, Track.correct, failures)
         self._search(frames, Track.look_elsewhere, Track.reconsider, failures)
         for track in [track for track in frames if track not in failures]:
-            with _isolated(track, failures):
+            with _Isolated(track, failures):
                 track.conclude(frames[track])
         return failures
 
@@ -48,7 +47,7 @@ class TrackManager:
         """Look in one window for each track that asks, and give it the best candidate that no other has."""
         queries = {}
         for track in [track for track in frames if track not in failures]:
-            with _isolated(track, failures):
+            with _Isolated(track, failures):
                 if query := ask(track, frames[track]):
                     queries[track] = query
         if not queries:
@@ -64,7 +63,7 @@ class TrackManager:
         chosen = {t: free[t][index][1] for t, index in zip(free, choices, strict=True) if index is not None}
         measured = _batched(self.localizer.measure, chosen, failures)
         for track in [track for track in found if track not in failures]:
-            with _isolated(track, failures):
+            with _Isolated(track, failures):
                 taken = bool(ranked[track]) and ranked[track][0][1] is not chosen.get(track)
                 answer(track, measured.get(track), taken)
 
@@ -87,14 +86,21 @@ def _batched(
     except Exception:
         answers = {}
         for track, request in requests.items():
-            with _isolated(track, failures):
+            with _Isolated(track, failures):
                 (answers[track],) = function([request])
         return answers
 
 
-@contextmanager
-def _isolated(track: Track, failures: Failures) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        failures[track] = error
+class _Isolated:
+    """Notes a track's failure and suppresses it. A generator would take several times as long."""
+
+    def __init__(self, track: Track, failures: Failures) -> None:
+        self._track, self._failures = track, failures
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Exception):
+            self._failures[self._track] = error
+        return isinstance(error, Exception)
