@@ -11,12 +11,13 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from common import SCORED, data_parser, trained
+from common import SCORED, data_parser
 from small_models import folds_of
 
 from rgbt_tracker_ros.core.arrays import save_arrays
 from rgbt_tracker_ros.recordings import find_sequences
 from rgbt_tracker_ros.training import click_trainer, clicks, outlines
+from rgbt_tracker_ros.training.small_models import trained
 
 SCENES, FIRST_STEPS, LATER_STEPS = 4500, 6000, 1000
 

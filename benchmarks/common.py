@@ -3,11 +3,9 @@
 import argparse
 import logging
 import os
-from collections import deque
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from rgbt_tracker_ros.evaluation.contenders import Contender
 
@@ -46,12 +44,6 @@ def held_out(label, recording, arguments):
         if (file := arguments.models / name.format(fold_of(recording, arguments.models))).exists():
             settings[setting] = str(file)
     return Contender.parse(label, settings)
-
-
-def trained(steps):
-    """The weights after the last of a trainer's steps, as the package stores them."""
-    weights, _ = deque(steps, maxlen=1).pop()
-    return {name: weight.astype(np.float16) for name, weight in weights.items()}
 
 
 def title_of(label):

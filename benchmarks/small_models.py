@@ -1,28 +1,28 @@
 """Rebuild the box regressor and the verifier, with a pair of each for two-fold cross-validation.
 
-    python benchmarks/small_models.py DATA STILLS... --output DIR
+    python benchmarks/small_models.py DATA LABELLED STILLS... --output DIR
 
-DATA has the sets otb, rgbt, drone, ground, thermal and crowd. STILLS are folders of pictures for backgrounds.
+DATA has the sets otb, rgbt, drone, ground, thermal and crowd. LABELLED is what `rgbt-tracker label` wrote,
+and STILLS are folders of pictures for backgrounds.
 DIR gets regressor.npz and verifier.npz, which have seen every recording; regressor0.npz and verifier0.npz,
 which have seen none of those in fold0.txt; and likewise for fold 1.
 """
 
-import argparse
-import logging
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from common import SCORED, data_parser
 
 from rgbt_tracker_ros import create_tracker
 from rgbt_tracker_ros.core.arrays import save_arrays
 from rgbt_tracker_ros.recordings import find_sequences
 from rgbt_tracker_ros.training import outlines, regressor, verifier
+from rgbt_tracker_ros.training.small_models import trained
 
-SCORED = ("rgbt", "drone", "ground", "thermal", "crowd")
 SAME_SCENE = {"uav123_group3": "uav123_group2", "uav123_wakeboard10": "uav123_wakeboard4"}
 SAME_SCENE["uav123_wakeboard7"] = "uav123_wakeboard4"
-FIGURES, FIRST_STEPS, LATER_STEPS, RUNS = 4500, 4500, 3500, 6
+FIGURES, FIRST_STEPS, LATER_STEPS, RUNS = 4500, 9000, 3000, 6
 
 
 def folds_of(data):
@@ -31,39 +31,31 @@ def folds_of(data):
     return {name: names.index(SAME_SCENE.get(name, name)) % 2 for name in names}
 
 
-def trained(groups, start, steps, rate):
-    for weights, _ in regressor.train(groups, start, steps, rate, seed=0):  # noqa: B007
-        pass
-    return {name: weight.astype(np.float16) for name, weight in weights.items()}
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
+    parser = data_parser(__doc__)
+    parser.add_argument("labelled", type=Path)
     parser.add_argument("stills", type=Path, nargs="+")
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--share", type=float, default=1.0, help="of the work, for a trial")
     arguments = parser.parse_args()
-    logging.disable(logging.WARNING)
-    rng, output = np.random.default_rng(0), arguments.output
+    rng, output, folds = np.random.default_rng(0), arguments.output, folds_of(arguments.data)
+    output.mkdir(parents=True, exist_ok=True)
     figures, first, later, runs = (
         max(round(count * arguments.share), 1) for count in (FIGURES, FIRST_STEPS, LATER_STEPS, RUNS)
     )
-    otb, scored = (
-        find_sequences(arguments.data / "otb"),
-        find_sequences(*(arguments.data / s for s in SCORED)),
-    )
-    folds = folds_of(arguments.data)
+    otb = find_sequences(arguments.data / "otb")
+    scored = find_sequences(*(arguments.data / kind for kind in SCORED))
 
     pictures = outlines.backgrounds(arguments.stills, list(dict.fromkeys(each.path for each in otb)))
     generated = [outlines.generated_target(pictures, rng) for _ in range(figures)]
     real = list(outlines.real_targets([*otb, *scored], rng))
+    labelled = list(outlines.real_targets(find_sequences(arguments.labelled), rng))
     unscored = [target for target in real if target.recording not in folds]
-    start = trained([*[generated] * 4, unscored], None, first, 0.004)
+    start = trained(regressor.train([*[generated] * 5, unscored], None, first, 0.004, seed=0))
     for fold in (0, 1, ""):
-        seen = [target for target in real if folds.get(target.recording) != fold]
-        groups = [generated, generated, seen, generated, seen]
-        save_arrays(output / f"regressor{fold}.npz", trained(groups, start, later, 0.002))
+        seen, more = ([t for t in targets if folds.get(t.recording) != fold] for targets in (real, labelled))
+        steps = regressor.train([generated, seen, more, generated, seen], start, later, 0.002, seed=0)
+        save_arrays(output / f"regressor{fold}.npz", trained(steps))
 
     # The evidence comes from a regressor that has not seen the recording, as a user's will.
     examples = []

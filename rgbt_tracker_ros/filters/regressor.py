@@ -50,7 +50,7 @@ class BoxRegressor:
         self._network = RegressorNetwork(load_arrays(Path(path or SHIPPED), ARRAYS), np, convolve, product)
 
     def start(self, patch: np.ndarray, box: Box) -> OutlineModel:
-        mean, gain = tone_of(_crop(patch, box))
+        mean, gain = tone_of(crop_of(patch, box))
         normalise = np.column_stack([np.eye(3), -mean]) * gain
         moments = self._network.moments(self._encode(normalise, patch, box), UNIT[None])
         return OutlineModel(normalise, moments, np.tile(self._network.solve(moments), 2))
@@ -74,10 +74,10 @@ class BoxRegressor:
         return Estimate(outline.edges[0], np.exp(outline.log_errors[0]), outline.presence.item(), features)
 
     def _encode(self, normalise: np.ndarray, patch: np.ndarray, box: Box) -> np.ndarray:
-        return self._network.encode(cv2.transform(_crop(patch, box).astype(np.float32), normalise)[None])
+        return self._network.encode(cv2.transform(crop_of(patch, box).astype(np.float32), normalise)[None])
 
 
-def _crop(patch: np.ndarray, box: Box) -> np.ndarray:
+def crop_of(patch: np.ndarray, box: Box) -> np.ndarray:
     x, y, width, height = box.resized(CONTEXT * box.width, CONTEXT * box.height)
     crop = warped(patch, np.array([[width / CROP, 0, x], [0, height / CROP, y]]), (CROP, CROP))
     return crop if crop.ndim == 3 else cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR)

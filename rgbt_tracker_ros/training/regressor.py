@@ -12,20 +12,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rgbt_tracker_ros.cameras.images import warped
+from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.dfnet.device import HAS_BFLOAT16
-from rgbt_tracker_ros.filters.regressor import UNIT
+from rgbt_tracker_ros.filters.outliner import box_of, edges_of
+from rgbt_tracker_ros.filters.regressor import UNIT, crop_of
 from rgbt_tracker_ros.filters.regressor_network import CONTEXT, CROP, GRID, SHAPES, RegressorNetwork, tone_of
 from rgbt_tracker_ros.training.descent import Descent, convolve, random_weights
-from rgbt_tracker_ros.training.outlines import SIDE, TARGET, Canvases
+from rgbt_tracker_ros.training.outlines import MIDDLE, Canvases
 
 EPISODES = 20  # in a step. Each has a first crop, then recent ones, then queries
 RECENT, QUERIES = 2, 6
 NEARBY = 12  # views between the recent crops and the queries
 ABSENT, OWN_MISTAKE = 0.13, 0.25  # shares of the queries
-ON_A_PART = (
-    0.25  # the share of episodes in which the track has shrunk onto a part of the target, as real ones do
-)
+ON_A_PART = 0.25  # the share of episodes in which the track has shrunk onto a part of the target
 
 
 class Episode(NamedTuple):
@@ -70,7 +69,7 @@ def episode(target: Canvases, rng: np.random.Generator) -> Episode:
             drift / 2 - 2 * UNIT * rng.uniform(0.1, 0.5) * np.eye(4)[rng.choice(4, p=(0.2, 0.2, 0.2, 0.4))]
         )
     habit = _error(rng, 0.04)  # people draw one target's boxes loosely and another's tightly
-    crops, edges, present, notes = [_crop(target.views[first], UNIT + habit)], [UNIT], [], []
+    crops, edges, present, notes = [crop_of(target.views[first], _on_canvas(UNIT + habit))], [UNIT], [], []
     for index, view in enumerate(views.tolist()):
         canvas, truth = target.views[view], UNIT + habit
         rough = truth + drift + _error(rng, 0.05 if index < RECENT else rng.choice([0.04, 0.1, 0.2]))
@@ -83,10 +82,9 @@ def episode(target: Canvases, rng: np.random.Generator) -> Episode:
                 canvas = target.others[rng.integers(len(target.others))]
             elif view in target.guesses and rng.random() < OWN_MISTAKE:
                 rough = target.guesses[view] + _error(rng, 0.02)
-        rough = np.concatenate([rough[:2], np.maximum(rough[2:], rough[:2] + 0.25)])
-        crops.append(_crop(canvas, rough))
+        crops.append(crop_of(canvas, _on_canvas(rough)))
         notes += [(target, view, rough)] * (index >= RECENT)
-        edges.append((truth - np.tile(rough[:2] + rough[2:], 2) / 2) / np.tile(rough[2:] - rough[:2], 2))
+        edges.append(edges_of(_on_canvas(truth), _on_canvas(rough)))
     images, boxes = _recolour(np.array(crops), rng), np.array(edges)
     turns = rng.random(3) < (0.5, 0.15, 0.15)
     if turns[0]:
@@ -110,13 +108,8 @@ def _error(rng: np.random.Generator, size: float) -> np.ndarray:
     return np.tile(shift, 2) + UNIT * np.tile(np.exp(growth.clip(-0.55, 0.55)) - 1, 2)
 
 
-def _crop(canvas: np.ndarray, box: np.ndarray) -> np.ndarray:
-    (x, y), (width, height) = (
-        SIDE / 2 + TARGET * (box[:2] + box[2:]) / 2,
-        TARGET * CONTEXT * (box[2:] - box[:2]),
-    )
-    into_canvas = np.array([[width / CROP, 0, x - width / 2], [0, height / CROP, y - height / 2]])
-    return warped(canvas, into_canvas, (CROP, CROP))
+def _on_canvas(edges: np.ndarray) -> Box:
+    return box_of(edges, MIDDLE)
 
 
 def _recolour(crops: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -161,7 +154,7 @@ def _loss(network: RegressorNetwork, episodes: Sequence[Episode]) -> tuple[Tenso
     loss = loss + F.binary_cross_entropy_with_logits(outline.inside.float(), inside.float())
     for each, guesses in zip(episodes, found.detach().numpy().reshape(count, QUERIES, 4), strict=True):
         for (target, view, rough), guess, is_there in zip(each.notes, guesses, each.present, strict=False):
-            guess = np.tile(rough[:2] + rough[2:], 2) / 2 + guess * np.tile(rough[2:] - rough[:2], 2)
+            guess = edges_of(box_of(guess, _on_canvas(rough)), MIDDLE)
             if is_there and abs(guess - UNIT).max() < 0.45:
                 target.guesses[view] = guess
     return loss, {"edge error": errors[present].mean().item(), "presence": presence.item()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +73,10 @@ def train_regressor(
         raise ValueError("no target has four or more labelled frames to train on; label more of them")
     groups = [group for group in (generated, generated, real) if group]
     steps = settings.steps(len(real) + len(generated), EPISODES, LEAST_STEPS)
-    progress = tqdm(train(groups, start, steps, settings.rate, settings.seed), total=steps, disable=None)
-    weights, _ = deque(progress, maxlen=1).pop()
+    return trained(tqdm(train(groups, start, steps, settings.rate, settings.seed), total=steps, disable=None))
+
+
+def trained(steps: Iterable[tuple[Model, object]]) -> Model:
+    """The weights after the last of a trainer's steps, as the package stores them."""
+    weights, _ = deque(steps, maxlen=1).pop()
     return {name: weight.astype(np.float16) for name, weight in weights.items()}
