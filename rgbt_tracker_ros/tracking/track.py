@@ -140,18 +140,18 @@ class Track:
                 place = self._redetector.propose(frame, here.box, elsewhere=True)
         elif (here or self._hidden_by_track) and not (self._following and self._age < self._search_due):
             self._search_due = self._age + SEARCH_TIME
-            rival = here and next(
-                (box for box, score in here.neighbours if score > here.long_term_score), None
-            )
-            expected = self._path.box if self._path else self._motion.box
-            if (
-                not rival
-                and iou(expected, self._motion.box) == 0
-                and self._doubt_time < 3 * self._settings.coast_time
-            ):
-                rival = expected  # the track has strayed from where the target was heading
-            place = self._redetector.next_place(frame, expected, rival)
+            expected = (self._path or self._motion).box
+            place = self._redetector.next_place(frame, expected, self._alternative(expected))
         return Query(frame, self._model, place, self._motion.angle, long_term=True) if place else None
+
+    def _alternative(self, expected: Box) -> Box | None:
+        """A neighbour that is more like the target, or the path that the track has lately left."""
+        if here := self._candidate:
+            for box, score in here.neighbours:
+                if score > here.long_term_score:
+                    return box
+        strayed = iou(expected, self._motion.box) == 0 and self._doubt_time < 3 * self._settings.coast_time
+        return expected if strayed else None
 
     def reconsider(self, there: Candidate | None, taken: bool) -> None:
         """Act on the best candidate in that other window."""
