@@ -17,10 +17,11 @@ from rgbt_tracker_ros.core.files import atomic_path, writing
 
 MUXERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi", ".webm": "webm"}
 H264 = {
-    "preset": "superfast",
+    "preset": "ultrafast",
     "crf": "20",
     "bf": "0",  # AVI cannot hold the times of reordered frames
-    "x264-params": "colormatrix=smpte170m",  # what the conversion uses; players guess another for HD
+    # The first two keep the file small. The matrix is what the conversion uses; players guess another for HD.
+    "x264-params": "cabac=1:deblock=1:colormatrix=smpte170m",
 }
 KEY_INTERVAL = 30  # pictures of VP9, so that a seek is quick
 VP9 = {"deadline": "realtime", "cpu-used": "8", "crf": "30", "lag-in-frames": "0", "g": str(KEY_INTERVAL)}
