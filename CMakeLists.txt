@@ -1,6 +1,11 @@
 cmake_minimum_required(VERSION 3.20)
 project(rgbt_tracker_ros)
 
+# ament would take the Python of a prefix that has its own, such as a conda environment, before the active one.
+if(DEFINED ENV{VIRTUAL_ENV})
+  set(Python3_EXECUTABLE "$ENV{VIRTUAL_ENV}/bin/python3" CACHE FILEPATH "The Python to build for")
+endif()
+
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
@@ -70,6 +75,7 @@ if(COMPILE_TRACKER)
     execute_process(COMMAND "${python}" -m rgbt_tracker_ros compile WORKING_DIRECTORY "${folder}"
       RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE reason)
     if(failed)
-      message(WARNING "The tracker could not be compiled now, so its first start will be slow.\n${reason}")
+      string(REGEX MATCH "[^\n]*\n?$" reason "${reason}")
+      message(WARNING "The tracker could not be compiled now, so its first start will be slow: ${reason}")
     endif()]])
 endif()
