@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -19,6 +22,7 @@ TRACKERS: dict[str, tuple[type, str, str]] = {
     "dfnet": (DfnetSettings, "dfnet.localizer", "create_dfnet"),
     "dfnet-paper": (DfnetPaperSettings, "dfnet.paper.algorithm", "DfnetPaper"),
 }
+SELDOM = 100_000  # new objects between two collections of garbage
 _cold = {"bit", "dfnet"}
 
 
@@ -29,6 +33,18 @@ def setting_groups(name: str) -> tuple[type, type]:
     return TRACKERS[name][0], TrackerSettings
 
 
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Loading Numba and torch makes so many objects that collecting garbage takes a fifth of the time."""
+    usual = gc.get_threshold()
+    with ExitStack() as stack:
+        if 0 < usual[0] < SELDOM:  # or the program, or another thread, has seen to it
+            stack.callback(gc.set_threshold, *usual)
+            gc.set_threshold(SELDOM)
+        yield
+
+
+@_collecting_seldom()
 def create_tracker(name: str = "bit", **settings: Any) -> Tracker:
     """Make a tracker. docs/settings.md lists the settings."""
     own, shared = build(settings, *setting_groups(name))

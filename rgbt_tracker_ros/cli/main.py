@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -52,6 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "OPENCV_LOG_LEVEL" not in os.environ:  # its warnings are about its own internals
         os.environ["OPENCV_LOG_LEVEL"] = "ERROR"  # for child processes, as this one has loaded it already
         getattr(cv2.utils, "logging", cv2).setLogLevel(OPENCV_ERRORS)  # OpenCV 5 moved it
+    atexit.register(gc.freeze)  # or Python would spend a third of a second on its last collection
     logging.basicConfig(format="%(levelname)s: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid text
