@@ -98,15 +98,15 @@ def test_a_tiny_target_in_a_large_image_is_found_near_where_it_vanished():
     assert iou(result.box, again) > 0.6
 
 
-def test_a_small_target_that_returns_far_away_in_a_large_image_is_found_among_the_proposals():
-    scene, tracker, first = Scene((1920, 1080)), create_tracker("bit"), Box(300, 200, 18, 22)
-    shown, hidden = ([scene.render(*boxes) for _ in range(2)] for boxes in ([first], []))
+@pytest.mark.parametrize("again", [Box(700, 950, 10, 10), Box(1800, 100, 10, 10), Box(60, 620, 10, 10)])
+def test_a_tiny_target_that_returns_anywhere_in_a_large_image_is_found_within_30_frames(again):
+    scene, tracker, first = Scene((1920, 1080)), create_tracker("bit"), Box(300, 200, 10, 10)
+    shown, hidden, back = (
+        [(scene.render(*boxes)[0], None) for _ in range(2)] for boxes in ([first], [], [again])
+    )
     tracker.init(*shown[1], first)
-    for images in shown * 10 + hidden * 25:
-        tracker.update(*images)
-    for frame in range(32):
-        again = Box(700 + frame, 950, 18, 22)  # where the sweep has just been
-        result = tracker.update(*scene.render(again))
+    for images in shown * 10 + hidden * 25 + back * 15:
+        result = tracker.update(*images)
     assert result.state == State.TRACKING
     assert iou(result.box, again) > 0.6
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -19,25 +21,34 @@ TEMPLATE_AREA = 120  # pixels
 CONTEXT = 1.2  # the template's size over the target's
 CORE = 0.75  # of the target's sides, for its colours; its rim is often background
 GREY_BITS = 5  # of a histogram
-TILE = 150  # side of the largest piece searched in one frame, in the template's pixels
+TILE = 150  # side of the piece searched in one frame, in the template's pixels
 TEMPLATE_TIME, RATE = 0.25, 0.4  # seconds between two updates of the template, and their share
 DETECTION_TIME = 0.5  # seconds for which a detection is worth a look
 ZOOMS = (1.0, 1.0, 0.75, 1.0, 1.0, 1.33)  # the target may come back nearer or farther
-LONG_SWEEP = 6  # tiles; a longer sweep also looks at what moves or is warm in between
+LONG_SWEEP = 6  # tiles; a longer sweep also looks at what moves or is warm
+NEARBY_EVERY = 3  # tiles of such a sweep, of which one is around the expected place
+MOST_TILES, LARGEST_TILE = 18, 400  # tiles grow, up to this side, to keep a sweep to so many
 BLOB_SIZES = 5  # the most by which such a blob is larger than a small target
 PATIENCE = 6  # proposals before a place may be proposed again
+
+
+class Match(NamedTuple):
+    score: float
+    box: Box
 
 
 class Redetector:
     """Matches a tiny grey template and the target's colours. The caller verifies every proposal."""
 
     def __init__(self, frame: Frame, box: Box) -> None:
-        zoom = min(np.sqrt(TEMPLATE_AREA / box.size.prod()), CONTEXT)  # enlarging would add no detail
-        self._shape = np.clip(box.size * zoom, 4, 30).round().astype(int)
+        zoom = min(math.sqrt(TEMPLATE_AREA) / box.side, CONTEXT)  # enlarging would add no detail
+        columns, rows = (round(min(max(zoom * side, 4), 30)) for side in box[2:])
+        self._shape = columns, rows
         self._templates: dict[int, np.ndarray] = {}
         self._histograms: dict[int, np.ndarray] = {}
-        self._tried: deque[np.ndarray] = deque(maxlen=PATIENCE)
-        self._turn = 0
+        self._tried: deque[complex] = deque(maxlen=PATIENCE)
+        self._turn = self._swept = 0  # the tiles searched, and those of them that were part of a sweep
+        self._matches: list[Match] = []  # of a long sweep, which await a look
         self._since_learning, self._since_detections = math.inf, 0.0
         self._detections: list[Box] = []
         self._lead: Box | None = None  # a candidate that awaits another look
@@ -49,9 +60,9 @@ class Redetector:
     def learn(self, frame: Frame, box: Box) -> None:
         if self._since_learning < TEMPLATE_TIME:
             return
-        self._size, self._since_learning = box.size, 0.0
+        self._size, self._since_learning = box[2:], 0.0
         self._tried.clear()
-        region, (width, height) = box.resized(CONTEXT * box.width, CONTEXT * box.height), self._shape.tolist()
+        region, (width, height) = box.resized(CONTEXT * box.width, CONTEXT * box.height), self._shape
         left, top = (max(int(side * (1 - CORE / CONTEXT)), 1) for side in (width, height))
         for camera, view in enumerate(frame.views):
             if view and not (view.repeated and camera in self._templates):
@@ -68,12 +79,13 @@ class Redetector:
         self._since_learning += frame.elapsed
         self._since_detections += frame.elapsed
         if frame.change is not IDENTITY:
-            self._size = Box(0, 0, *self._size).mapped(frame.change).size
+            self._size = Box(0, 0, *self._size).mapped(frame.change)[2:]
             self._tried.clear()
             self.forget_leads()
         self._lead = self._lead and self._lead.mapped(frame.motion)
         fresh = self._since_detections < DETECTION_TIME
         self._detections = [box.mapped(frame.motion) for box in self._detections if fresh]
+        self._matches = [Match(score, box.mapped(frame.motion)) for score, box in self._matches]
         if frame.detections:
             self._queue(frame.detections, expected)
 
@@ -81,11 +93,11 @@ class Redetector:
         """One that has just been looked at waits for the others, which go nearest first."""
         self._since_detections = 0.0
         self._detections = sorted(
-            boxes, key=lambda box: (self._was_tried(box), math.dist(box.centre, expected.centre))
+            boxes, key=lambda box: (self._was_tried(box), abs(box.position - expected.position))
         )
 
     def forget_leads(self) -> None:
-        self._lead, self._detections = None, []
+        self._lead, self._detections, self._matches = None, [], []
 
     def look_again(self, box: Box, match: float) -> None:
         """Each look centres and sizes a candidate better, so a true one keeps improving."""
@@ -95,66 +107,121 @@ class Redetector:
     def next_place(self, frame: Frame, expected: Box, rival: Box | None) -> Box | None:
         """Where to look for a target in doubt. A rival or a detection gets every other turn at most."""
         lead, self._lead, self.looking_again = self._lead, None, self._lead is not None
+        long = math.prod(self._tiles(frame, TILE)) > LONG_SWEEP
+        # A long sweep goes on whatever else is looked at, and its matches wait their turn.
+        if long and (match := self._search(frame, expected, [])):
+            self._matches = [*self._matches[1 - PATIENCE :], match]
         if lead:
             return lead
-        if self._since_detections >= DETECTION_TIME and self._tiles(frame).prod() > LONG_SWEEP:
-            small = [box for box in frame.proposals() if (box.size < BLOB_SIZES * self._size).all()]
-            self._queue([Box.around(box.centre, self._size) for box in small[:PATIENCE]], expected)
+        if long and self._since_detections >= DETECTION_TIME:
+            width, height = self._size
+            small = [
+                box for box in frame.proposals() if max(box.width / width, box.height / height) < BLOB_SIZES
+            ]
+            self._queue([box.resized(width, height) for box in small[:PATIENCE]], expected)
         self._odd_turn = not self._odd_turn
         if self._odd_turn and self._detections:
-            self._tried.append(self._detections[0].centre)
-            return self._detections.pop(0)
-        return rival if rival and self._odd_turn else self.propose(frame, expected, elsewhere=False)
-
-    def _tiles(self, frame: Frame) -> np.ndarray:
-        """How many there are across and down."""
-        return np.ceil(frame.size / (self._size * CONTEXT / self._shape * TILE)).astype(int)
-
-    def _was_tried(self, box: Box) -> bool:
-        return any((abs(centre - box.centre) < box.size / 2).all() for centre in self._tried)
+            return self._try(self._detections.pop(0))
+        if self._odd_turn and rival:
+            return rival
+        return self._best_waiting() if long else self.propose(frame, expected, elsewhere=False)
 
     def propose(self, frame: Frame, expected: Box, elsewhere: bool) -> Box | None:
         """The best match in the next tile that was not just proposed, nor is `expected` if `elsewhere`."""
-        shape, tiles = self._shape, self._tiles(frame)
-        count, extent = int(tiles.prod()), frame.size / tiles
-        # Where a small target makes the sweep long, every other turn stays around the expected place.
-        turn, nearby = divmod(self._turn, 2 if count > LONG_SWEEP else 1)
+        match = self._search(frame, expected, [expected.position] * elsewhere)
+        return match and self._try(match.box)
+
+    def _best_waiting(self) -> Box | None:
+        if not self._matches:
+            return None
+        box = self._try(max(self._matches).box)
+        self._matches = [match for match in self._matches if not self._was_tried(match.box)]
+        return box
+
+    def _try(self, box: Box) -> Box:
+        self._tried.append(box.position)
+        return box
+
+    def _was_tried(self, box: Box) -> bool:
+        offsets = (place - box.position for place in self._tried)
+        return any(abs(each.real) < box.width / 2 and abs(each.imag) < box.height / 2 for each in offsets)
+
+    def _tiles(self, frame: Frame, side: float) -> tuple[int, int]:
+        """How many of this side there are across and down."""
+        across, down = (
+            math.ceil(whole * pixels / (CONTEXT * target * side))
+            for whole, pixels, target in zip(frame.size, self._shape, self._size, strict=True)
+        )
+        return across, down
+
+    def _next_tile(self, frame: Frame, expected: Box) -> tuple[Box, float]:
+        """The tile, and the zoom at which to look for the target in it."""
+        (width, height), side = frame.size, TILE
+        across, down = self._tiles(frame, side)
         self._turn += 1
-        sweep, tile = (turn, 0) if nearby else divmod(turn, count)
-        corner = extent * divmod(tile, tiles[1])
-        if nearby:
-            corner = (expected.centre - extent / 2).clip(0, frame.size - extent)
-        size = self._size * ZOOMS[sweep % len(ZOOMS)]
-        step = size * CONTEXT / shape
-        pixels = np.ceil(extent / step).astype(int) + shape
-        region = Box(*(corner - step * shape / 2).tolist(), *(pixels * step).tolist())
+        if across * down > LONG_SWEEP and self._turn % NEARBY_EVERY == 2:
+            tile = expected.resized(width / across, height / down)
+            x, y = min(max(tile.x, 0), width - tile.width), min(max(tile.y, 0), height - tile.height)
+            return Box(x, y, tile.width, tile.height), ZOOMS[self._turn // NEARBY_EVERY % len(ZOOMS)]
+        while across * down > MOST_TILES and side < LARGEST_TILE:
+            side += 25
+            across, down = self._tiles(frame, side)
+        sweep, index = divmod(self._swept, across * down)
+        self._swept += 1
+        tile = Box(
+            index // down * width / across, index % down * height / down, width / across, height / down
+        )
+        return tile, ZOOMS[sweep % len(ZOOMS)] if side == TILE else 1.0
+
+    def _search(self, frame: Frame, expected: Box, avoided: list[complex]) -> Match | None:
+        """The best match in the next tile, away from these places and from those just tried."""
+        (tile, zoom), (columns, rows) = self._next_tile(frame, expected), self._shape
+        width, height = (zoom * side for side in self._size)
+        across, down = CONTEXT * width / columns, CONTEXT * height / rows  # image pixels in the template's
+        size = math.ceil(tile.width / across) + columns, math.ceil(tile.height / down) + rows
+        region = Box(
+            tile.x - CONTEXT * width / 2, tile.y - CONTEXT * height / 2, size[0] * across, size[1] * down
+        )
         scores = [
-            self._match(camera, view.sample(region, tuple(pixels.tolist())))
+            self._scores(camera, view.sample(region, size))
             for camera, view in enumerate(frame.views)
             if view and camera in self._templates
         ]
         if not scores:
             return None
-        score = np.sum(scores, axis=0)
-        places = (np.reshape([*self._tried, *[expected.centre] * elsewhere], (-1, 2)) - corner) / step
-        bounds = np.hstack([places - 0.6 * shape, places + 0.6 * shape + 1]).clip(0).astype(int)
-        for left, top, right, bottom in bounds.tolist():
+        score = reduce(cv2.add, scores)
+        for place in (*self._tried, *avoided):
+            x, y = (place.real - tile.x) / across, (place.imag - tile.y) / down
+            left, top, right, bottom = (
+                max(int(edge), 0)
+                for edge in (x - 0.6 * columns, y - 0.6 * rows, x + 0.6 * columns + 1, y + 0.6 * rows + 1)
+            )
             score[top:bottom, left:right] = -np.inf
-        self._tried.append(corner + step * cv2.minMaxLoc(score)[3])
-        return Box.around(self._tried[-1], size)
-
-    def _match(self, camera: int, tile: np.ndarray) -> np.ndarray:
-        """For each place of the template: its correlation, plus how well the target's colours fill it."""
-        score = cv2.matchTemplate(
-            grey(tile).astype(np.float32), self._templates[camera], cv2.TM_CCOEFF_NORMED
+        _, best, _, (x, y) = cv2.minMaxLoc(score)
+        return Match(
+            best, Box(tile.x + x * across - width / 2, tile.y + y * down - height / 2, width, height)
         )
+
+    def _scores(self, camera: int, tile: np.ndarray) -> np.ndarray:
+        """For each place of the template: its correlation, plus how well the target's colours fill it."""
+        score = _correlation(grey(tile), self._templates[camera])
         own, common = self._histograms[camera], histogram(tile, GREY_BITS, 0, 0, *size_of(tile))
         if own.shape != common.shape:  # a night mode
             return score
         # As in Staple, each pixel's chance of being the target's, which no change of pose alters.
         chance = back_projection(tile, GREY_BITS, own / (own + 2 * common + 1e-4))
-        inner, outer = (
-            cv2.blur(chance, tuple((self._shape * share).astype(int).tolist())) for share in (0.7, 2)
-        )
-        (left, top), (height, width) = self._shape // 2, score.shape
+        (columns, rows), (height, width) = self._shape, score.shape
+        inner, outer = (cv2.blur(chance, (int(share * columns), int(share * rows))) for share in (0.7, 2))
+        left, top = columns // 2, rows // 2
         return score + (inner - outer)[top : top + height, left : left + width]
+
+
+def _correlation(image: np.ndarray, template: np.ndarray) -> np.ndarray:
+    """As TM_CCOEFF_NORMED, which takes twice as long, and gives a plain area the score of its noise."""
+    values, template = image - np.array([128], np.float32), template - cv2.mean(template)[0]
+    products = cv2.matchTemplate(values, template / (cv2.norm(template) + 1e-6), cv2.TM_CCORR)
+    mean, square = (
+        cv2.blur(each, size_of(template), anchor=(0, 0))[: len(products), : products.shape[1]]
+        for each in (values, values * values)
+    )
+    return products / np.sqrt((square - mean * mean + 1) * template.size)
