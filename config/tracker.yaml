@@ -6,40 +6,41 @@
 
     # ---- Nodes ----
 
-    ## The tracker; empty for the one that the executable is named after. (bit, bit-paper, dfnet, dfnet-
-    ## paper)
+    ## The tracker to run. If empty, the executable's name decides. (bit, bit-paper, dfnet, dfnet-paper)
     # tracker: ""
 
     ## Configure and activate at once, without a lifecycle manager.
     # autostart: true
 
-    ## The most threads that the tracker computes on; 0 means 1, or 2 for dfnet-paper. (0 to 256)
+    ## The most threads that the tracker may use. 0 means 1, or 2 for dfnet-paper. (0 to 256)
     # threads: 0
 
-    ## The visible topic's form; auto takes raw images, or else compressed ones, or else video. (auto, raw,
-    ## compressed, compressedDepth, ffmpeg, foxglove)
+    ## The visible topic's image transport. With auto, raw is preferred, then compressed, then video.
+    ## (auto, raw, compressed, compressedDepth, ffmpeg, foxglove)
     # visible_transport: "auto"
 
-    ## The same for the thermal topic. (auto, raw, compressed, compressedDepth, ffmpeg, foxglove)
+    ## The thermal topic's image transport. (auto, raw, compressed, compressedDepth, ffmpeg, foxglove)
     # thermal_transport: "auto"
 
-    ## The QoS of the inputs; auto follows each publisher's. (auto, best_effort, reliable)
+    ## The QoS reliability of the inputs. With auto, it matches each publisher's. (auto, best_effort,
+    ## reliable)
     # reliability: "auto"
 
-    ## x, y, width and height of a target, to start on the first frame or when this is set. (px)
+    ## A target's x, y, width and height. Its track starts on the first frame, or when this is set. (px)
     # initial_box: []
 
     ## The image that initial_box, ~/init_detections and ~/init_point are in. (visible, thermal)
     # initial_camera: "visible"
 
-    ## Targets are LOST on an image older than this, and after this long (or three frames) without one. (s;
+    ## Targets are LOST if an image is older than this, or none comes for this long and three frames. (s;
     ## 0.05 or more)
     # stale_time: 0.5
 
-    ## The target's real height, for ~/pose; 0 for no pose. (m; 0 or more)
+    ## The target's real height, which ~/pose needs. 0 means no pose. (m; 0 or more)
     # target_height: 0.0
 
-    ## Stands in for the visible camera's CameraInfo in ~/bearing and ~/pose. (deg; 0 to 170)
+    ## The visible camera's field of view, for ~/bearing and ~/pose if it has no CameraInfo. (deg; 0 to
+    ## 170)
     # horizontal_fov: 0.0
 
     ## The highest rate of ~/debug_image. (Hz; 0.1 or more)
@@ -47,32 +48,32 @@
 
     # ---- Pairing and starting ----
 
-    ## Largest stamp gap between partners; narrowed for fast cameras. (s; 0.001 to 10)
+    ## The largest gap between a pair's stamps. It is narrowed for fast cameras. (s; 0.001 to 10)
     # pair_tolerance: 0.02
 
-    ## How long a visible frame waits for a partner that is due. (s; 0 to 10)
+    ## How long a visible frame waits for a thermal frame that is due. (s; 0 to 10)
     # pair_wait: 0.05
 
-    ## Without a partner, the other camera's image is used up to this age. (s; 0 to 10)
+    ## A frame with no match is paired with the other camera's image up to this age. (s; 0 to 10)
     # max_image_age: 0.25
 
-    ## Added to thermal stamps before pairing. (s; -4000000000 to 4000000000)
+    ## The time that is added to thermal stamps before pairing. (s; -4000000000 to 4000000000)
     # thermal_offset: 0.0
 
     ## Whether the visible images follow CameraInfo's K and D (raw) or its P (rectified); auto goes by the
     ## topic's name, such as image_rect. (auto, raw, rectified)
     # visible_geometry: "auto"
 
-    ## The same for the thermal images. (auto, raw, rectified)
+    ## Whether the thermal images are raw or rectified. (auto, raw, rectified)
     # thermal_geometry: "auto"
 
-    ## How long frames are kept for a box that comes late. (s; 0 or more)
+    ## How long frames are kept, so that a box can start on an old one. (s; 0 or more)
     # buffer_time: 3.0
 
-    ## The most memory that those frames may take. (bytes; 0 or more)
+    ## The most memory that the kept frames may take. (bytes; 0 or more)
     # buffer_bytes: 256000000
 
-    ## Classes of detection that may start a track; empty for any.
+    ## The detection classes that may start a track. If empty, any class may.
     # detection_classes: []
 
     ## The lowest score of a detection that may start a track. (0 or more)
@@ -81,7 +82,7 @@
     ## Let any detection replace a lost target that is still searched for, even a bystander's.
     # replace_lost: false
 
-    ## The most frames, evenly spaced, tracked between a late box and the present. (0 or more)
+    ## The most frames that are tracked to bring a box on an old frame up to date. (0 or more)
     # catch_up_frames: 30
 
     # ---- Every tracker ----
@@ -89,7 +90,7 @@
     ## A file from `rgbt-tracker calibrate` that maps one camera onto the other.
     # calibration: ""
 
-    ## Find that mapping from the images, and replace it when they clearly contradict it.
+    ## Estimate the cameras' mapping from the images, and replace one that they clearly contradict.
     # estimate_registration: true
 
     ## How long a camera may repeat one picture before it counts as frozen. (s; 0 or more)
@@ -98,8 +99,7 @@
     ## The most targets that are followed at once. (1 to 256)
     # max_targets: 16
 
-    ## With proposals, tracks start by themselves on what keeps moving or stands out warm. (never,
-    ## proposals)
+    ## With proposals, tracks start automatically on moving or warm objects. (never, proposals)
     # acquire: "never"
 
     ## A file that the verifier's evidence is appended to, as JSON lines.
@@ -113,35 +113,35 @@
     ## How long a lost target is searched for. (s; 0 or more)
     # give_up_time: 30.0
 
-    ## A box regressor from `rgbt-tracker train --regressor`; empty for the package's own.
+    ## A box regressor from `rgbt-tracker train --regressor`. The default is built in.
     # regressor: ""
 
-    ## A verifier from `rgbt-tracker train --verifier`; empty for the package's own.
+    ## A verifier from `rgbt-tracker train --verifier`. The default is built in.
     # verifier: ""
 
     # ---- Only bit and bit-paper ----
 
-    ## A w2c.mat colour-names table; empty for the project's own.
+    ## A w2c.mat table of colour names. The default is built in.
     # colour_table: ""
 
     # ---- Only dfnet and dfnet-paper ----
 
-    ## cpu, cuda or cuda:N; auto takes a GPU if there is one, and warns if not.
+    ## cpu, cuda or cuda:N. With auto, a missing GPU is only a warning.
     # device: "auto"
 
-    ## The layers whose kernel mix follows the picture; the others mix half and half. (1 to 3)
+    ## The layers that use dynamic fusion. The others mix their kernels equally. (1 to 3)
     # dynamic_layers: [1, 2, 3]
 
-    ## Seeds the sampling; one seed gives the same boxes on every run. (0 to 4294967296)
+    ## The random seed. The same seed gives the same result on every run. (0 to 4294967296)
     # seed: 0
 
-    ## A weight file; empty for the package's own.
+    ## A weight file. The default is built in.
     # weights: ""
 
     ## Convolve in float16 on a GPU, and for dfnet in bfloat16 on a CPU that has it.
     # half_precision: true
 
-    ## On a GPU, replay recorded kernels instead of launching each one.
+    ## Use CUDA graphs on a GPU, which saves launching each kernel.
     # cuda_graphs: true
 
     # ---- Only bit-paper ----
@@ -155,17 +155,17 @@
     ## Keep fine-tuning the classifier after the first frame.
     # online_learning: true
 
-    ## Whether SAM 2.1 gives a second opinion and masks; auto does with a GPU, if it has been fetched.
-    ## (auto, always, never)
+    ## Whether SAM 2.1 runs beside the filter. With auto, it does on a GPU if it has been fetched. (auto,
+    ## always, never)
     # segmenter: "auto"
 
-    ## A folder from `rgbt-tracker fetch --output`; empty for where `rgbt-tracker fetch` puts them.
+    ## A folder from `rgbt-tracker fetch --output`. The default is Hugging Face's cache.
     # segmenter_weights: ""
 
     ## On a CPU, run the segmenter in ONNX Runtime with 8-bit weights.
     # segmenter_int8: true
 
-    ## An arbiter from `rgbt-tracker train --arbiter`; empty for the package's own.
+    ## An arbiter from `rgbt-tracker train --arbiter`. The default is built in.
     # arbiter: ""
 
     # ---- Only dfnet-paper ----

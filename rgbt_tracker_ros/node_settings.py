@@ -19,12 +19,12 @@ class StartupSettings:
     """Fixed once the node runs."""
 
     tracker: str = setting(
-        "", "The tracker; empty for the one that the executable is named after.", choices=("", *TRACKERS)
+        "", "The tracker to run. If empty, the executable's name decides.", choices=("", *TRACKERS)
     )
     autostart: bool = setting(True, "Configure and activate at once, without a lifecycle manager.")
     threads: int = setting(
         0,
-        "The most threads that the tracker computes on; 0 means 1, or 2 for dfnet-paper.",
+        "The most threads that the tracker may use. 0 means 1, or 2 for dfnet-paper.",
         low=0,
         high=256,
     )
@@ -34,31 +34,35 @@ class StartupSettings:
 class NodeSettings(StartupSettings):
     visible_transport: str = setting(
         "auto",
-        "The visible topic's form; auto takes raw images, or else compressed ones, or else video.",
+        "The visible topic's image transport. With auto, raw is preferred, then compressed, then video.",
         choices=FORMS,
     )
-    thermal_transport: str = setting("auto", "The same for the thermal topic.", choices=FORMS)
+    thermal_transport: str = setting("auto", "The thermal topic's image transport.", choices=FORMS)
     reliability: str = setting(
         "auto",
-        "The QoS of the inputs; auto follows each publisher's.",
+        "The QoS reliability of the inputs. With auto, it matches each publisher's.",
         choices=POLICIES,
     )
     initial_box: tuple[float, ...] = setting(
-        (), "x, y, width and height of a target, to start on the first frame or when this is set.", "px"
+        (),
+        "A target's x, y, width and height. Its track starts on the first frame, or when this is set.",
+        "px",
     )
     initial_camera: str = setting(
         "visible", "The image that initial_box, ~/init_detections and ~/init_point are in.", choices=CAMERAS
     )
     stale_time: float = setting(
         0.5,
-        "Targets are LOST on an image older than this, and after this long (or three frames) without one.",
+        "Targets are LOST if an image is older than this, or none comes for this long and three frames.",
         "s",
         low=0.05,
     )
-    target_height: float = setting(0.0, "The target's real height, for ~/pose; 0 for no pose.", "m", low=0)
+    target_height: float = setting(
+        0.0, "The target's real height, which ~/pose needs. 0 means no pose.", "m", low=0
+    )
     horizontal_fov: float = setting(
         0.0,
-        "Stands in for the visible camera's CameraInfo in ~/bearing and ~/pose.",
+        "The visible camera's field of view, for ~/bearing and ~/pose if it has no CameraInfo.",
         "deg",
         low=0,
         high=170,
@@ -77,17 +81,17 @@ class NodeSettings(StartupSettings):
 class GroundStationSettings:
     camera: str = setting("both", "The cameras to show and to draw on.", choices=("both", *CAMERAS))
     transport: str = setting(
-        "auto", "The topic's form; auto takes compressed images, or else raw ones.", choices=FORMS
+        "auto", "The image transport. With auto, compressed is preferred to raw.", choices=FORMS
     )
     reliability: str = setting(
-        "auto", "The QoS of the images; best_effort suits a poor link.", choices=POLICIES
+        "auto", "The QoS reliability of the images. Use best_effort on a poor link.", choices=POLICIES
     )
 
 
 @dataclass(frozen=True)
 class PanTiltSettings:
     gain: float = setting(
-        4.0, "The rate of turn for each unit of error; at most 0.5 divided by the loop's delay.", "1/s", low=0
+        4.0, "The proportional gain. Keep it below 0.5 divided by the loop's delay.", "1/s", low=0
     )
     max_rate: float = setting(90.0, "The highest rate of each axis.", "deg/s", low=0)
     timeout: float = setting(0.3, "The gimbal stops after this long without a bearing.", "s", low=0.01)

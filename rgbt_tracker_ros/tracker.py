@@ -55,7 +55,7 @@ class TrackerSettings(CameraSettings):
     max_targets: int = setting(16, "The most targets that are followed at once.", low=1, high=256)
     acquire: str = setting(
         "never",
-        "With proposals, tracks start by themselves on what keeps moving or stands out warm.",
+        "With proposals, tracks start automatically on moving or warm objects.",
         choices=("never", "proposals"),
     )
     evidence_log: str = setting("", "A file that the verifier's evidence is appended to, as JSON lines.")

@@ -48,7 +48,7 @@ def reference():
         "# Settings",
         "",
         "Each setting is a ROS parameter and a launch argument. The trackers' settings are also keyword",
-        "arguments of `create_tracker`, and `rgbt-tracker track` takes all but the nodes' own. An unknown",
+        "arguments of `create_tracker`, and all but the nodes' own are flags of `rgbt-tracker`. An unknown",
         "name or a value out of range is refused. [nodes.md](nodes.md#parameters) says which can change",
         "while a node runs.",
         "",

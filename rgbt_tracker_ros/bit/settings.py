@@ -8,7 +8,7 @@ from rgbt_tracker_ros.tracking.settings import TrackingSettings
 
 @dataclass(frozen=True)
 class ColourSettings:
-    colour_table: str = setting("", "A w2c.mat colour-names table; empty for the project's own.")
+    colour_table: str = setting("", "A w2c.mat table of colour names. The default is built in.")
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,10 @@ STAMP_SLACK = SECOND // 10  # between a box's stamp and the frame that it is sta
 
 @dataclass(frozen=True)
 class BufferSettings:
-    buffer_time: float = setting(3.0, "How long frames are kept for a box that comes late.", "s", low=0)
-    buffer_bytes: int = setting(256_000_000, "The most memory that those frames may take.", "bytes", low=0)
+    buffer_time: float = setting(
+        3.0, "How long frames are kept, so that a box can start on an old one.", "s", low=0
+    )
+    buffer_bytes: int = setting(256_000_000, "The most memory that the kept frames may take.", "bytes", low=0)
 
 
 class PairBuffer:

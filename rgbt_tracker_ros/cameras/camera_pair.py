@@ -30,7 +30,7 @@ class CameraSettings:
         "", "A file from `rgbt-tracker calibrate` that maps one camera onto the other."
     )
     estimate_registration: bool = setting(
-        True, "Find that mapping from the images, and replace it when they clearly contradict it."
+        True, "Estimate the cameras' mapping from the images, and replace one that they clearly contradict."
     )
     frozen_time: float = setting(
         0.3, "How long a camera may repeat one picture before it counts as frozen.", "s", low=0

@@ -25,7 +25,9 @@ class IntrinsicsSettings:
         "auto goes by the topic's name, such as image_rect.",
         choices=GEOMETRIES,
     )
-    thermal_geometry: str = setting("auto", "The same for the thermal images.", choices=GEOMETRIES)
+    thermal_geometry: str = setting(
+        "auto", "Whether the thermal images are raw or rectified.", choices=GEOMETRIES
+    )
 
     def intrinsics(self, camera: str, topic: str | None, info: Any) -> Intrinsics | None:
         """What this CameraInfo says of the images that the camera sends on this topic."""

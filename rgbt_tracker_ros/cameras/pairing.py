@@ -21,15 +21,25 @@ OTHER_CLOCK = 2 * SECOND  # no link delays an image this long, so a larger offse
 @dataclass(frozen=True)
 class PairingSettings:
     pair_tolerance: float = setting(
-        0.02, "Largest stamp gap between partners; narrowed for fast cameras.", "s", low=0.001, high=10
+        0.02,
+        "The largest gap between a pair's stamps. It is narrowed for fast cameras.",
+        "s",
+        low=0.001,
+        high=10,
     )
     pair_wait: float = setting(
-        0.05, "How long a visible frame waits for a partner that is due.", "s", low=0, high=10
+        0.05, "How long a visible frame waits for a thermal frame that is due.", "s", low=0, high=10
     )
     max_image_age: float = setting(
-        0.25, "Without a partner, the other camera's image is used up to this age.", "s", low=0, high=10
+        0.25,
+        "A frame with no match is paired with the other camera's image up to this age.",
+        "s",
+        low=0,
+        high=10,
     )
-    thermal_offset: float = setting(0.0, "Added to thermal stamps before pairing.", "s", low=-4e9, high=4e9)
+    thermal_offset: float = setting(
+        0.0, "The time that is added to thermal stamps before pairing.", "s", low=-4e9, high=4e9
+    )
 
 
 @dataclass(frozen=True)

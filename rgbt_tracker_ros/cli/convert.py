@@ -20,7 +20,9 @@ from rgbt_tracker_ros.recordings.video_writer import MUXERS, write_video
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_recording_arguments(parser)
     parser.add_argument("output", type=Path, help="the new bag's folder, or an .mp4 of the first camera")
-    parser.add_argument("--storage", choices=("sqlite3", "mcap"), default="sqlite3", help="default: sqlite3")
+    parser.add_argument(
+        "--storage", choices=("sqlite3", "mcap"), default="sqlite3", help="the bag's format; default: sqlite3"
+    )
     options.add_label_argument(parser)
     options.add_topic_arguments(parser)
 

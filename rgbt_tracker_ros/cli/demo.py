@@ -32,11 +32,19 @@ PICTURE_STEP, PICTURE_SHRINK = 5, 0.6  # the moving picture has every fifth fram
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--tracker", choices=TRACKERS, default="bit", help="default: bit")
-    parser.add_argument("--video", "--output", type=Path, default=Path("demo.mp4"), help="default: demo.mp4")
-    parser.add_argument("--picture", type=Path, metavar="WEBP", help="a small moving picture too")
+    parser.add_argument("--tracker", choices=TRACKERS, default="bit", help="the tracker; default: bit")
+    parser.add_argument(
+        "--video",
+        "--output",
+        type=Path,
+        default=Path("demo.mp4"),
+        help="the video to write; default: demo.mp4",
+    )
+    parser.add_argument("--picture", type=Path, metavar="WEBP", help="also write a small animated image")
     parser.add_argument("--frames", type=options.positive, metavar="N", help="stop after this many frames")
-    parser.add_argument("--no-ros", action="store_true", help="run in this process even if ROS is there")
+    parser.add_argument(
+        "--no-ros", action="store_true", help="track without a node, even if ROS is installed"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

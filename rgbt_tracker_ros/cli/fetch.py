@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder to name in the setting segmenter_weights; default: Hugging Face's cache",
     )
     parser.add_argument(
-        "--convert", action="store_true", help="also convert them for this CPU, or the first start there will"
+        "--convert",
+        action="store_true",
+        help="also convert the weights for this CPU, which shortens the first start",
     )
 
 

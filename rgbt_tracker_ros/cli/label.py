@@ -29,11 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="DIR",
-        help="gets a folder for each recording, with a link to it and a CSV for each track; a run resumes",
+        help="where to write each recording's labels; running again resumes",
     )
-    add("--tracks", type=options.positive, metavar="N", help="the most in one recording")
+    add("--tracks", type=options.positive, metavar="N", help="the most tracks to label in one recording")
     add("--at-once", type=options.positive, default=3, metavar="N", help="tracks at a time; default: 3")
-    add("--calibration", type=Path, metavar="FILE", help="from `rgbt-tracker calibrate`")
+    add("--calibration", type=Path, metavar="FILE", help="a file from `rgbt-tracker calibrate`")
     options.add_topic_arguments(parser)
     add_flags(parser, FLAGS)
 

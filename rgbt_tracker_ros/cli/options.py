@@ -18,7 +18,7 @@ from rgbt_tracker_ros.recordings.mot import export_in
 from rgbt_tracker_ros.recordings.sequences import files_of, of_label_file, of_label_topic
 
 TRACKER_HELP = "bit, dfnet, bit-paper, dfnet-paper, or OpenCV's csrt, kcf, mil or nano"
-TRACKER_HELP += "; may go on with :visible, :thermal or :SETTING=VALUE"
+TRACKER_HELP += "; you may append :visible, :thermal or :SETTING=VALUE"
 
 
 def positive(text: str) -> int:
@@ -36,18 +36,20 @@ def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
 def add_topic_arguments(parser: argparse.ArgumentParser) -> None:
     for camera in ("visible", "thermal"):
         parser.add_argument(
-            f"--{camera}-topic", metavar="TOPIC", help="in a bag, where it is not clear; or none"
+            f"--{camera}-topic",
+            metavar="TOPIC",
+            help=f"the {camera} camera in a bag, or none to leave it out",
         )
 
 
 def add_label_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--labels", metavar="FILE|TOPIC", help="in place of the labels found with the recording"
+        "--labels", metavar="FILE|TOPIC", help="use these labels, and not those found with the recording"
     )
 
 
 def add_only_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--only", metavar="REGEX", help="take the sequences whose names match")
+    parser.add_argument("--only", metavar="REGEX", help="use only the sequences whose names match")
 
 
 def add_setting_arguments(parser: argparse.ArgumentParser) -> None:

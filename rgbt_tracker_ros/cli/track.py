@@ -56,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="X,Y",
         help="like --box, for the object at this point",
     )
-    add("--box-camera", choices=CAMERAS, help="whose image the boxes and points are in; default: visible")
+    add("--box-camera", choices=CAMERAS, help="the image that boxes and points are in; default: visible")
     first = parser.add_mutually_exclusive_group()
     first.add_argument("--start", type=int, metavar="FRAME", help="the first frame's number, from 0")
     first.add_argument("--start-stamp", type=float, metavar="SECONDS", help="the first frame's header stamp")
@@ -66,18 +66,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         type=Path,
         metavar="CSV",
-        help="a row for each frame and target; default, with no other output: boxes.csv",
+        help="write a row for each frame and target; boxes.csv if no output is named",
     )
-    add("--video", type=Path, metavar="MP4", help="both cameras, with the boxes and the fusion weights")
-    add(
-        "--mot", type=Path, metavar="FILE", help="MOTChallenge rows: a .txt file, or a .zip that CVAT imports"
-    )
-    add("--bag", type=Path, metavar="FOLDER", help="a ROS 2 bag of the node's output topics")
+    add("--video", type=Path, metavar="MP4", help="write a video of both cameras with the boxes")
+    add("--mot", type=Path, metavar="FILE", help="write MOTChallenge rows to a .txt, or to a .zip for CVAT")
+    add("--bag", type=Path, metavar="FOLDER", help="write a ROS 2 bag of the node's output topics")
     add(
         "--report",
         type=Path,
         metavar="HTML",
-        help="a page with the video, a timeline and the doubtful moments",
+        help="write a page with the video, a timeline and the likeliest failures",
     )
     add("--compare", metavar="TRACKER", help="show in the report where this second tracker disagrees")
     options.add_topic_arguments(parser)

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=[],
         metavar="RECORDING",
-        help="score on these, and never train on them; default: a quarter of the recordings, or of each one",
+        help="score on these recordings, and never train on them; default: a quarter of the data",
     )
     parser.add_argument(
         "--stills",
@@ -42,15 +42,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="registered stills in visible/ and infrared/, with an optional CSV of frame,x,y,w,h",
     )
     parser.add_argument(
-        "--output", type=Path, required=True, help="a .safetensors file for DFNet, which resumes; else a .npz"
+        "--output",
+        type=Path,
+        required=True,
+        help="a .safetensors file for DFNet, or a .npz for the other parts",
     )
     small = parser.add_mutually_exclusive_group()
     small.add_argument("--verifier", action="store_true", help="fit the verifier alone; it needs no torch")
     small.add_argument("--regressor", action="store_true", help="train the box regressor alone")
     small.add_argument(
-        "--arbiter", action="store_true", help="fit what weighs the segmenter against the filter"
+        "--arbiter",
+        action="store_true",
+        help="fit the arbiter, which weighs the segmenter against the filter",
     )
-    parser.add_argument("--calibration", default="", metavar="FILE", help="from `rgbt-tracker calibrate`")
+    parser.add_argument(
+        "--calibration", default="", metavar="FILE", help="a file from `rgbt-tracker calibrate`"
+    )
     options.add_only_argument(parser)
     options.add_topic_arguments(parser)
     options.add_label_argument(parser)

@@ -14,7 +14,7 @@ from rgbt_tracker_ros.core.settings import setting
 @dataclass(frozen=True)
 class DetectionSettings:
     detection_classes: tuple[str, ...] = setting(
-        (), "Classes of detection that may start a track; empty for any.", item=str
+        (), "The detection classes that may start a track. If empty, any class may.", item=str
     )
     detection_score: float = setting(0.5, "The lowest score of a detection that may start a track.", low=0)
     replace_lost: bool = setting(

@@ -27,7 +27,7 @@ SUGGESTION_AGE = 0.3  # seconds; an older detection no longer says where its obj
 @dataclass(frozen=True)
 class PipelineSettings(DetectionSettings, IntakeSettings):
     catch_up_frames: int = setting(
-        30, "The most frames, evenly spaced, tracked between a late box and the present.", low=0
+        30, "The most frames that are tracked to bring a box on an old frame up to date.", low=0
     )
 
 

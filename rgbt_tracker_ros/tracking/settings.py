@@ -10,8 +10,6 @@ class TrackingSettings:
     coast_time: float = setting(0.8, "How long a hidden target is predicted before it is LOST.", "s", low=0)
     give_up_time: float = setting(30.0, "How long a lost target is searched for.", "s", low=0)
     regressor: str = setting(
-        "", "A box regressor from `rgbt-tracker train --regressor`; empty for the package's own."
+        "", "A box regressor from `rgbt-tracker train --regressor`. The default is built in."
     )
-    verifier: str = setting(
-        "", "A verifier from `rgbt-tracker train --verifier`; empty for the package's own."
-    )
+    verifier: str = setting("", "A verifier from `rgbt-tracker train --verifier`. The default is built in.")

@@ -13,23 +13,23 @@ EPOCHS = 60
 class TrainingSettings(FusionSettings, ModelSettings):
     tracker: str = setting(
         "",
-        "Whose model to train; empty for dfnet, or for bit with --verifier.",
+        "The tracker to train. The default is dfnet, or bit with --verifier or --regressor.",
         choices=("", "bit", "dfnet", "dfnet-paper"),
     )
     # Not `start`, which torchrun takes for an abbreviation of its own --start-method.
     start_from: str = setting(
         "",
-        "The file to start from; empty for the package's own; imagenet for DFNet, or random for --regressor.",
+        "A file to start from in place of the shipped one, or imagenet for DFNet, or random for --regressor.",
     )
     epochs: float = setting(
-        0.0, f"Visits to each target; 0 for {EPOCHS}, or more if the targets are few.", low=0, high=1e6
+        0.0, f"Passes over the targets. 0 means {EPOCHS}, or more for few targets.", low=0, high=1e6
     )
     batch: int = setting(
-        0, "Episodes for each step, over all processes; 0 for the tracker's own.", low=0, high=4096
+        0, "Episodes in a step, over all processes. 0 means the tracker's default.", low=0, high=4096
     )
-    rate: float = setting(0.0, "The highest learning rate; 0 for the tracker's own.", low=0)
+    rate: float = setting(0.0, "The peak learning rate. 0 means the tracker's default.", low=0)
     figures: int = setting(0, "How many generated targets to add, drawn on the stills.", low=0, high=1e6)
-    workers: int = setting(0, "Processes that prepare the pictures; a GPU needs several.", low=0, high=256)
+    workers: int = setting(0, "Processes that load the data. A GPU needs several.", low=0, high=256)
 
     def steps(self, targets: int, batch: int, least: int) -> int:
         """Without `epochs`, a run has at least this many steps, or a few targets would get only a few."""
