@@ -1,6 +1,7 @@
 """The robot's installation: its commands, what they bring, and what the build puts in place."""
 
 import configparser
+import os
 import re
 import shutil
 import subprocess
@@ -12,6 +13,10 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 from packaging.requirements import Requirement
+
+from rgbt_tracker_ros.cli.main import main
+from rgbt_tracker_ros.core import code_cache
+from rgbt_tracker_ros.core.peaks import top_near
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "rgbt_tracker_ros"
@@ -94,6 +99,18 @@ def test_the_ros2_command_can_import_the_package_without_the_virtual_environment
     hide = f"import sys; sys.modules.update(dict.fromkeys({[*FROM_PIP.keys() - {'packaging'}, 'torch']}))"
     done = subprocess.run([sys.executable, "-c", "\n".join([hide, *imports])], capture_output=True, text=True)
     assert imports and done.returncode == 0, done.stderr
+
+
+def test_pip_s_build_compiles_into_the_package(tmp_path):
+    """All functions but one are there already, which saves half a minute."""
+    assert main(["compile"]) == 0
+    built, pattern = tmp_path / "rgbt_tracker_ros/machine_code", f"*.{top_near.function.__name__}.*"
+    for folder in filter(Path.exists, code_cache.folders()):
+        shutil.copytree(folder, built, ignore=shutil.ignore_patterns(pattern, ".*"), dirs_exist_ok=True)
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "elsewhere")}
+    command = [sys.executable, "setup.py", "--quiet", "build_py", "--build-lib", tmp_path]
+    subprocess.run(command, cwd=ROOT, env=variables, check=True)
+    assert list(built.glob(pattern))
 
 
 @pytest.fixture(scope="module")

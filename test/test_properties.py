@@ -1,7 +1,7 @@
 """Seeded random inputs for joint assignment and for the readers of labels and videos."""
 
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 import pytest
@@ -15,6 +15,7 @@ from rgbt_tracker_ros.core.geometry import iou
 from rgbt_tracker_ros.recordings import open_recording
 from rgbt_tracker_ros.recordings.labels import MAX_FRAME, read_labels
 from rgbt_tracker_ros.recordings.mot import read_tracks, write_mot
+from rgbt_tracker_ros.recordings.read_ahead import read_ahead
 from rgbt_tracker_ros.recordings.sequences import of_label_file
 from rgbt_tracker_ros.tracking.assignment import SAME_OBJECT, assign
 
@@ -174,6 +175,18 @@ def test_a_few_rows_cannot_ask_for_gigabytes(new_file):
     path.write_text("".join(f"{frame},{n},1,1,9,9\n" for n in range(500) for frame in (1, MAX_FRAME)))
     with pytest.raises(ValueError, match="span more than"):
         read_tracks(path)
+
+
+@given(st.integers(0, 40))
+def test_reading_ahead_gives_every_item_before_a_fault(count):
+    def items():
+        yield from range(count)
+        raise ValueError("it is cut")
+
+    read = read_ahead(items())
+    assert list(islice(read, count)) == list(range(count))
+    with pytest.raises(ValueError, match="it is cut"):
+        next(read)
 
 
 def counting(path, ticks, codec):

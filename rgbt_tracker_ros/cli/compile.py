@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from rgbt_tracker_ros import create_tracker
+from rgbt_tracker_ros.registry import create_warm_tracker
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,4 +12,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    create_tracker("bit")  # its warm-up reaches the other trackers' compiled code too
+    for name in ("bit", "bit-paper"):  # DFNet, which needs torch, has no compiled code of its own
+        create_warm_tracker(name)

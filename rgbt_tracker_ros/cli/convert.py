@@ -13,6 +13,7 @@ from rgbt_tracker_ros.cameras.images import size_of
 from rgbt_tracker_ros.cli import options
 from rgbt_tracker_ros.drawing import displayable
 from rgbt_tracker_ros.recordings import Images, Labels, Recording, open_recording
+from rgbt_tracker_ros.recordings.read_ahead import read_ahead
 from rgbt_tracker_ros.recordings.sequences import by_id, by_recording, has_labels
 from rgbt_tracker_ros.recordings.video_writer import MUXERS, write_video
 
@@ -34,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     if output.exists():  # it may be the thermal video, with the output forgotten
         raise ValueError(f"{output} exists, and is never overwritten; end the command with a new name")
     recording = open_recording(arguments.recording, arguments.thermal, options.topics(arguments))
-    frames = tqdm(recording.frames(), total=len(recording), unit="frame", disable=None)
+    frames = tqdm(read_ahead(recording.frames()), total=len(recording), unit="frame", disable=None)
     if output.suffix.lower() in MUXERS:
         _write_first_camera(output, recording, frames)
         print(f"wrote {output}, with one picture for each frame")

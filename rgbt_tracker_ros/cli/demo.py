@@ -25,9 +25,8 @@ from rgbt_tracker_ros.recordings.replay import Replay, Start
 from rgbt_tracker_ros.recordings.video_writer import write_video
 from rgbt_tracker_ros.registry import TRACKERS, create_tracker
 
-Played = list[
-    tuple[dict[int, Result] | None, float]
-]  # each frame's results, unless it was dropped, and latency
+# Each frame's results, unless it was dropped, and its latency.
+Played = list[tuple[dict[int, Result] | None, float]]
 PICTURE_STEP, PICTURE_SHRINK = 5, 0.6  # the moving picture has every fifth frame, smaller
 
 
@@ -58,9 +57,8 @@ def run(arguments: argparse.Namespace) -> None:
         shown, small = dict[int, Result](), []
         for frame, (results, _) in zip(scene.frames(), played, strict=False):
             shown = shown if results is None else results
-            video.append(
-                picture := draw(frame.visible, frame.thermal, shown, caption=scene.caption(frame.stamp))
-            )
+            picture = draw(frame.visible, frame.thermal, shown, caption=scene.caption(frame.stamp))
+            video.append(picture)
             if arguments.picture and frame.number % PICTURE_STEP == 0:
                 small.append(cv2.resize(picture, None, None, PICTURE_SHRINK, PICTURE_SHRINK, cv2.INTER_AREA))
     print(f"wrote {arguments.video}")

@@ -39,11 +39,10 @@ class DetectionFilter:
         if wanted:
             self._class_seen, self.faults = True, {}
         elif given and not self._class_seen and not self.faults:  # the detector may number its classes
-            self.faults = {
-                Fault(
-                    Problem.UNKNOWN_CLASSES
-                ): f"no detection so far is in detection_classes {list(classes)}; "
+            remedy = (
+                f"no detection so far is in detection_classes {list(classes)}; "
                 f"check them against the detector's class_id, such as {given[0].label!r:.40}"
-            }
+            )
+            self.faults = {Fault(Problem.UNKNOWN_CLASSES): remedy}
         passed = [detection for detection in wanted if detection.score >= settings.detection_score]
         return [detection.box for detection in sorted(passed, key=lambda detection: -detection.score)]

@@ -112,10 +112,8 @@ class Pipeline:
 
         While a target is followed or searched for, they go to the tracker as candidates instead.
         """
-        boxes, replace_lost = (
-            self._detections.best_first(detections, self._settings),
-            self._settings.replace_lost,
-        )
+        boxes = self._detections.best_first(detections, self._settings)
+        replace_lost = self._settings.replace_lost
         vacant = self.roster.is_vacant(replace_lost)
         if not boxes or (replace_lost and not vacant):
             return None

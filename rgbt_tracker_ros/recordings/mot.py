@@ -68,9 +68,7 @@ def mot_tracks(path: Path, table: Table) -> dict[int, np.ndarray]:
     no_id = (ids != ids.round()) | (ids < 0)
     faults = {
         "needs six numbers: frame,id,x,y,w,h": ~np.isfinite(values[:, :6]).all(1),
-        "needs a whole frame number, from 1": (frames != frames.round())
-        | (frames < 1)
-        | (frames > MAX_FRAME),
+        "needs a whole frame number, from 1": frames != frames.round().clip(1, MAX_FRAME),
         "needs a track's id, which a file of detections lacks; export shapes as CVAT for video": no_id,
         "repeats an id within a frame": repeated,
     }

@@ -14,19 +14,8 @@ from rgbt_tracker_ros.recordings.recording import Images
 from rgbt_tracker_ros.recordings.video_file import VideoFile
 
 VIDEO_SUFFIXES = {".mp4", ".avi", ".mov", ".mkv", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".nut"}
-VIDEO_SUFFIXES |= {
-    ".ts",
-    ".mts",
-    ".m2ts",
-    ".y4m",
-    ".h264",
-    ".264",
-    ".h265",
-    ".265",
-    ".hevc",
-    ".mjpeg",
-    ".mjpg",
-}
+VIDEO_SUFFIXES |= {".ts", ".mts", ".m2ts", ".y4m"}
+VIDEO_SUFFIXES |= {".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"}  # bare streams
 CODEC_DELAY = 0.2  # s by which a codec alone can put off a file's first time
 LENGTH_SLACK = 0.5  # s
 LONGEST_STEP = 0.25  # s between two pictures of a video whose rate varies; more is a gap
