@@ -25,7 +25,7 @@ from rgbt_tracker_ros.core.peaks import peaks
 AREA = 128 * 96  # pixels of a thumbnail
 COLUMNS, ROWS = 7, 5  # of the grid of points
 TOLERANCE = 0.7  # thumbnail pixels by which a point may miss the fit
-STILL, RESTS = 0.08, 3  # the most that a still picture moves in such pixels, and the frames then skipped
+STILL, RESTS = 0.08, 7  # the most that a still picture moves in such pixels, and the frames then skipped
 MIN_INLIERS, MOST_INLIERS = 10, 18  # to believe a fit, and to look for no better one
 MIN_AGREEMENT = 0.3  # of the phases; two unrelated pictures reach about 0.15
 

@@ -266,7 +266,7 @@ class FilterLocalizer(ABC):
         steps = scale.steps_of(found.width / plain.width, found.height / plain.height)
         long_term_peak = top_near(long_term, x + window.middle, y + window.middle)[2]
         (first_score, first_colour, rival_score), neighbours = model.slow_scores, []
-        if outline.run or not steady:  # these change slowly too
+        if outline.run or not (steady or query.survey):  # these change slowly too
             known = [(model.cameras[camera], response) for camera, response in peak.responses.items()]
             first_score = max(own.filter.first_score(response.spectrum, x, y) for own, response in known)
             first_colour = max(
@@ -324,7 +324,7 @@ class FilterLocalizer(ABC):
         frame, model, parameters = candidate.query.frame, candidate.query.model, self.parameters
         (x, y), window = candidate.features.sample.shift, model.window
         # At a high frame rate, the scale filter takes only the frame after the box regressor's.
-        if candidate.score <= parameters.faint or (steady and model.outline.waited):
+        if candidate.query.survey or candidate.score <= parameters.faint or (steady and model.outline.waited):
             return window.in_patch(x, y), {}
         shares = candidate.weights.visible, candidate.weights.thermal
         samples = {
@@ -343,7 +343,7 @@ class FilterLocalizer(ABC):
     def _outline(self, candidate: Candidate, found: Box, steady: bool) -> Outline:
         """The box regressor's outline, moved half the way to any box of a detector or of the subclass."""
         query, peak, model = candidate.query, candidate.features, candidate.query.model
-        if candidate.peak <= self.parameters.faint:
+        if query.survey or candidate.peak <= self.parameters.faint:
             return self._outliner.clutter(model.outline, found)
         shares = candidate.weights.visible, candidate.weights.thermal
         patches = {

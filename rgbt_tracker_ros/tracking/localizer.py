@@ -22,6 +22,7 @@ class Query(NamedTuple):
     angle: float = 0.0  # radians by which it has turned; a box has the target's own width and height
     long_term: bool = False  # search by its long-term looks, as the track does not lead here
     hint: Box | None = None  # a detector's box around the same object
+    survey: bool = False  # it is for a look-alike, whose size and outline are of no use
 
 
 @dataclass

@@ -142,7 +142,9 @@ class Track:
             self._search_due = self._age + SEARCH_TIME
             expected = (self._path or self._motion).box
             place = self._redetector.next_place(frame, expected, self._alternative(expected))
-        return Query(frame, self._model, place, self._motion.angle, long_term=True) if place else None
+        return place and Query(
+            frame, self._model, place, self._motion.angle, long_term=True, survey=self.confirmed
+        )
 
     def _alternative(self, expected: Box) -> Box | None:
         """A neighbour that is more like the target, or the path that the track has lately left."""
