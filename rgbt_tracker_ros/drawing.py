@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.images import in_colour
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.core.result import Result, State
 from rgbt_tracker_ros.core.silhouette import Silhouette
@@ -18,7 +19,7 @@ TEXT, BACKGROUND, TROUGH = (240, 240, 240), (28, 24, 22), (70, 64, 60)
 WEIGHT_COLOURS = (240, 180, 90), (60, 140, 250)
 FONT, FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.52
 FOOTER = 56  # pixels
-HEAT_PALETTE = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_INFERNO)
+HEAT_PALETTE = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_INFERNO)
 
 
 def draw(
@@ -64,8 +65,9 @@ def draw(
         weight = 0.0 if result is None else getattr(result.weights, name)
         _write(canvas, f"{name} {weight:4.0%}", left + 10, height + 20)
         for share, colour in ((1.0, TROUGH), (weight, WEIGHT_COLOURS[camera])):
-            start = left + 130
-            canvas[height + 10 : height + 20, start : start + round(share * (width - 145))] = colour
+            cv2.rectangle(
+                canvas, (left + 130, height + 10, round(share * (width - 145)), 10), colour, cv2.FILLED
+            )
     if result is None:
         _write(canvas, "IDLE", 10, height + 45)
     else:
@@ -91,8 +93,7 @@ def displayable(image: np.ndarray, scale: float, heat: bool) -> np.ndarray:
         picture = cv2.addWeighted(picture, gain, picture, 0, -low * gain, dtype=cv2.CV_8U)
     if picture.ndim == 3:
         return np.ascontiguousarray(picture[..., :3])
-    picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
-    return cv2.LUT(picture, HEAT_PALETTE.reshape(256, 1, 3)) if heat else picture
+    return cv2.applyColorMap(picture, HEAT_PALETTE) if heat else in_colour(picture)
 
 
 def _rectangle(

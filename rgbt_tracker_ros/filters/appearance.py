@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from rgbt_tracker_ros.cameras.images import grey
+from rgbt_tracker_ros.cameras.images import grey, in_colour
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.core.geometry import Box
 from rgbt_tracker_ros.filters.colour import ColourHistogram
@@ -75,9 +74,7 @@ class AppearanceModel:
 
     def conform(self, patch: np.ndarray) -> np.ndarray:
         """The patch in the channels that this model knows, for a camera with a night mode."""
-        if not self.source.in_colour:
-            return grey(patch)
-        return patch if patch.ndim == 3 else cv2.cvtColor(patch, cv2.COLOR_GRAY2BGR)
+        return in_colour(patch) if self.source.in_colour else grey(patch)
 
     def respond(self, patch: np.ndarray, features: np.ndarray) -> Response:
         spectrum = self.filter.transform(features)

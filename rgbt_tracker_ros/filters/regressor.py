@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.cameras.images import warped
+from rgbt_tracker_ros.cameras.images import in_colour, warped
 from rgbt_tracker_ros.core.arrays import load_arrays
 from rgbt_tracker_ros.core.convolution import convolve
 from rgbt_tracker_ros.core.geometry import Box
@@ -80,4 +80,4 @@ class BoxRegressor:
 def crop_of(patch: np.ndarray, box: Box) -> np.ndarray:
     x, y, width, height = box.resized(CONTEXT * box.width, CONTEXT * box.height)
     crop = warped(patch, np.array([[width / CROP, 0, x], [0, height / CROP, y]]), (CROP, CROP))
-    return crop if crop.ndim == 3 else cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR)
+    return in_colour(crop)

@@ -33,12 +33,11 @@ class Background:
     def __init__(self, picture: np.ndarray) -> None:
         self.evidence = np.zeros_like(picture)  # of change, in the last picture
         self.picture = picture
-        self._model = np.zeros(
-            (3, *picture.shape), np.float32
-        )  # the median, the deviation and the looks that support it
+        # The median, the deviation, and the number of looks that support the median.
+        self._model = np.zeros((3, *picture.shape), np.float32)
         self._model[0], self._model[2] = picture, 1
         self.median = self._model[0]
-        self._unrest = 0.0  # 0 to 1: whether the camera has moved lately
+        self._moving = 0.0  # 0 to 1: whether the camera has moved lately
 
     def subtract(self, picture: np.ndarray, covered: Box, motion: np.ndarray, elapsed: float) -> None:
         """Take the next picture, of which the camera has `covered` a part or all.
@@ -53,14 +52,16 @@ class Background:
         if travel > STILL:
             for plane, border in zip(self._model, _BORDERS, strict=True):
                 plane[:] = cv2.warpPerspective(plane, motion, size, borderMode=border)
-        self._unrest = max(min(travel, 1.0), self._unrest - elapsed)
-        slack = STILL_SLACK + self._unrest * (MOVING_SLACK - STILL_SLACK)
+        self._moving = max(min(travel, 1.0), self._moving - elapsed)
+        slack = STILL_SLACK + self._moving * (MOVING_SLACK - STILL_SLACK)
         contrast = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _SQUARE)
         rate = min(elapsed / MEMORY + travel / TRAVEL, 0.5)
-        self.picture, self.evidence = picture, np.empty_like(picture)
-        changed = _compare(
-            picture.ravel(), contrast.ravel(), self._model.reshape(3, -1), slack, rate, self.evidence.ravel()
+        changes = _compare(picture.ravel(), contrast.ravel(), self._model.reshape(3, -1), slack, rate)
+        self.picture, self.evidence = (
+            picture,
+            cv2.convertScaleAbs(changes.reshape(picture.shape), None, CHANGED),
         )
+        changed = np.count_nonzero(self.evidence > CHANGED)
         (left, top), (right, bottom) = corners.round().astype(int).tolist()
         self.evidence[:top] = self.evidence[bottom:] = self.evidence[:, :left] = self.evidence[:, right:] = 0
         if changed > MOST_CHANGED * picture.size:
@@ -106,33 +107,31 @@ def _homography(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, int]
 
 @compiled
 def _compare(
-    picture: np.ndarray,
-    contrast: np.ndarray,
-    model: np.ndarray,
-    slack: float,
-    rate: float,
-    evidence: np.ndarray,
-) -> int:
-    """Fill in the evidence, teach the model, and count the pixels that have changed."""
+    picture: np.ndarray, contrast: np.ndarray, model: np.ndarray, slack: float, rate: float
+) -> np.ndarray:
+    """Teach the model, and return each pixel's change in units of what is allowed. Short loops vectorise."""
     median, deviation, looks = model[0], model[1], model[2]
     gain, offset, noise = _exposure(picture, median, looks)
-    one, least, changed = np.float32(1), np.float32(LEAST_CHANGE + noise), 0
+    one, least = np.float32(1), np.float32(LEAST_CHANGE + noise)
+    changes, allowed = np.empty_like(median), np.empty_like(median)
     for i in range(len(picture)):
         value = np.float32(picture[i])
-        known = looks[i] > np.float32(0.99)
-        expected = gain * median[i] + offset if known else value
-        allowed = least + np.float32(DEVIATIONS) * deviation[i] + np.float32(slack) * np.float32(contrast[i])
-        difference = value - expected
-        evidence[i] = np.uint8(min(np.float32(CHANGED) * abs(difference) / allowed, np.float32(255)))
-        differs = abs(difference) > allowed
-        changed += differs
+        median[i] = gain * median[i] + offset if looks[i] > np.float32(0.99) else value
+        changes[i] = value - median[i]
+    for i in range(len(picture)):
+        allowed[i] = (
+            least + np.float32(DEVIATIONS) * deviation[i] + np.float32(slack) * np.float32(contrast[i])
+        )
+        deviation[i] += np.float32(rate) * (min(abs(changes[i]), least) - deviation[i])
+    for i in range(len(picture)):
+        change, limit = changes[i], allowed[i]
         # A pixel that has been something else for as long as it was the background's starts again.
-        support = min(looks[i] + (-one if differs else one), np.float32(MOST_LOOKS)) if known else one
-        looks[i] = max(support, one)
-        step = max(one / looks[i], np.float32(rate)) * min(max(difference, -allowed), allowed)
-        median[i] = expected + step if support > np.float32(0.5) else value
-        deviation[i] += np.float32(rate) * (min(abs(difference), least) - deviation[i])
-    return changed
+        support = min(looks[i] + (-one if abs(change) > limit else one), np.float32(MOST_LOOKS))
+        looks[i] = max(support, one) if looks[i] > np.float32(0.99) else one
+        step = max(one / looks[i], np.float32(rate)) * min(max(change, -limit), limit)
+        median[i] += step if support > np.float32(0.5) else change
+        changes[i] = change / limit
+    return changes
 
 
 @compiled
@@ -147,14 +146,8 @@ def _exposure(
             before, now = np.float64(median[i]), np.float64(picture[i])
             error = abs(now - gain * before - offset)
             if looks[i] > 0.99 and error < 3 * noise + 1:
-                count, x, y, xx, yy, misfit = (
-                    count + 1,
-                    x + before,
-                    y + now,
-                    xx + before**2,
-                    yy + now**2,
-                    misfit + error,
-                )
+                count, misfit = count + 1, misfit + error
+                x, y, xx, yy = x + before, y + now, xx + before**2, yy + now**2
         gain = np.sqrt((yy - y * y / count + count) / (xx - x * x / count + count))
         offset, noise = (y - gain * x) / count, misfit / count
     return np.float32(gain), np.float32(offset), noise

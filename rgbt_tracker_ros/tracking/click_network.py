@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.images import in_colour
+
 Array = Any  # of NumPy or of torch
 
 OCTAVES, RINGS, ANGLES = 8, 64, 64
@@ -49,7 +51,7 @@ class Guesses(NamedTuple):
 
 def pyramid_of(picture: np.ndarray) -> list[np.ndarray]:
     """A level for each octave of rings, about as coarse as its samples are apart."""
-    levels = [picture if picture.ndim == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)]
+    levels = [picture]
     while len(levels) < OCTAVES - 3:
         levels.append(cv2.pyrDown(levels[-1]))
     return levels
@@ -63,7 +65,7 @@ def rings_of(pyramid: Sequence[np.ndarray], point: np.ndarray) -> np.ndarray:
         octaves.append(
             cv2.remap(pyramid[level], places / 2**level, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         )
-    return np.vstack(octaves)
+    return in_colour(np.vstack(octaves))
 
 
 def inputs_of(rings: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ class ImageGuard:
         self._grids = {}
         for camera, image in enumerate(images):
             if isinstance(image, np.ndarray) and image.ndim > 1:
-                grid = image[:: image.shape[0] // 8 + 1, :: image.shape[1] // 8 + 1]
+                grid = image[:: image.shape[0] // 8 or 1, :: image.shape[1] // 8 or 1]
                 self._grids[camera] = grid, grid.copy()
 
     def check(self) -> None:

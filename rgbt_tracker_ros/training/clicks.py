@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.cameras.images import grey, size_of
+from rgbt_tracker_ros.cameras.images import grey, in_colour, size_of
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.core.geometry import Box, iou
 from rgbt_tracker_ros.recordings import LabelledSequence
@@ -116,7 +116,7 @@ def _backdrop(pictures: Sequence[np.ndarray], rng: np.random.Generator, side: in
     extent = int(min(picture.shape[:2]) * rng.uniform(0.6, 1) * (side / SCENE) ** 0.7)
     top, left = rng.integers(np.array(picture.shape[:2]) - extent + 1)
     piece = cv2.resize(picture[top : top + extent, left : left + extent], (side, side))
-    return piece if piece.ndim == 3 else cv2.cvtColor(piece, cv2.COLOR_GRAY2BGR)
+    return in_colour(piece)
 
 
 def _has_colour(picture: np.ndarray) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.cameras.images import size_of
+from rgbt_tracker_ros.cameras.images import in_colour, size_of
 from rgbt_tracker_ros.cameras.view import View
 from rgbt_tracker_ros.core.geometry import Box, iou
 from rgbt_tracker_ros.recordings import LabelledSequence, open_recording
@@ -112,7 +112,7 @@ def backgrounds(stills: Sequence[Path], recordings: Sequence[Path]) -> list[np.n
 
 def canvas_of(view: View, box: Box) -> np.ndarray:
     canvas = view.sample(Box.around(box.centre, box.size * SIDE / TARGET), (SIDE, SIDE))
-    return canvas if canvas.ndim == 3 else cv2.cvtColor(canvas, cv2.COLOR_GRAY2BGR)
+    return in_colour(canvas)
 
 
 class _Place:
