@@ -37,6 +37,7 @@ FORMS = {
     "64-bit integers": lambda image: image.astype(np.int64),
     "one channel": lambda image: np.atleast_3d(image)[..., :1],
     "four channels": lambda image: np.atleast_3d(image)[..., [0, 0, 0, 0]],
+    "reversed channels": lambda image: np.atleast_3d(image)[..., [0, 0, 0]].copy()[..., ::-1],
     "NaN and infinity": with_holes,
 }
 NOT_IMAGES = [

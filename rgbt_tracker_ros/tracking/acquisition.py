@@ -53,7 +53,7 @@ class _Tentative:
 
 
 @dataclass
-class _Sighting:
+class _LastSeen:
     """When a target was last TRACKING, and its colours of about then."""
 
     time: float
@@ -65,7 +65,7 @@ class Acquisition:
     def __init__(self) -> None:
         self._time = 0.0
         self._tentative: list[_Tentative] = []
-        self._sightings: WeakKeyDictionary[Target, _Sighting] = WeakKeyDictionary()
+        self._last_seen: WeakKeyDictionary[Target, _LastSeen] = WeakKeyDictionary()
 
     def dismiss(self, box: Box) -> None:
         """The user does not want this object. It is left alone for as long as it keeps being proposed."""
@@ -99,42 +99,42 @@ class Acquisition:
     def new_box(self, frame: Frame, targets: Collection[Target]) -> Box | None:
         """Where to start a track in this frame. One at a time keeps every frame quick."""
         searching = [t for t in targets if t.track.result.state != State.TRACKING and not t.track.given_up]
-        ripe = [each for each in self._tentative if self._is_ripe(each, frame, searching)]
-        if not ripe:
+        ready = [each for each in self._tentative if self._is_ready(each, frame, searching)]
+        if not ready:
             return None
-        best = max(ripe, key=lambda each: _area(each.box))
+        best = max(ready, key=lambda each: _area(each.box))
         best.held_until = self._time + RETRY
         box = _outline(frame, best.box)
         dismissed = [each.box for each in self._tentative if each.held_until == math.inf]
         if box is None or _is_known(box, targets, best.has_travelled) or _overlaps(box, dismissed):
             return None
         colours = _colours(frame, box)
-        for target in self._suspects(best, searching):
-            if _likeness(colours, self._sightings[target].colours) > ALIKE_COLOURS:
+        for target in self._may_be(best, searching):
+            if _likeness(colours, self._last_seen[target].colours) > ALIKE_COLOURS:
                 return None
         return box
 
     def _note(self, frame: Frame, target: Target) -> None:
-        result, sighting = target.track.result, self._sightings.setdefault(target, _Sighting(self._time))
+        result, seen = target.track.result, self._last_seen.setdefault(target, _LastSeen(self._time))
         if result.state == State.TRACKING:
-            sighting.time = self._time
+            seen.time = self._time
             # Seldom, so that they are seldom those of something that has begun to hide it.
-            if self._time - sighting.colours_time > 2:
-                sighting.colours, sighting.colours_time = _colours(frame, result.box), self._time
+            if self._time - seen.colours_time > 2:
+                seen.colours, seen.colours_time = _colours(frame, result.box), self._time
             return
         alike = [
             box for box, evidence, _ in target.track.judgements if evidence.long_term_score > ALIKE_SCORE
         ]
         for each in self._tentative:
-            if self._suspects(each, [target]) and _overlaps(each.box, alike):
+            if self._may_be(each, [target]) and _overlaps(each.box, alike):
                 each.held_until = max(each.held_until, self._time + SEARCH_TIME)
 
-    def _suspects(self, tentative: _Tentative, searching: Sequence[Target]) -> list[Target]:
-        """The targets that it may be: those that have not been seen elsewhere since it appeared."""
-        return [target for target in searching if self._sightings[target].time < tentative.born + GAP]
+    def _may_be(self, tentative: _Tentative, searching: Sequence[Target]) -> list[Target]:
+        """The targets that have not been seen elsewhere since it appeared."""
+        return [target for target in searching if self._last_seen[target].time < tentative.born + GAP]
 
-    def _is_ripe(self, tentative: _Tentative, frame: Frame, searching: Sequence[Target]) -> bool:
-        wait = PERSISTENCE + SEARCH_TIME * bool(self._suspects(tentative, searching))
+    def _is_ready(self, tentative: _Tentative, frame: Frame, searching: Sequence[Target]) -> bool:
+        wait = PERSISTENCE + SEARCH_TIME * bool(self._may_be(tentative, searching))
         if Box.around(tentative.box.centre, tentative.box.size + 2).share_inside(frame.size) < 0.999:
             wait = EDGE_TIME
         due = max(tentative.born + wait, tentative.held_until)
@@ -183,11 +183,14 @@ def _distance(first: Box, second: Box) -> float:
 
 
 def _is_known(box: Box, targets: Collection[Target], moving: bool) -> bool:
-    """Whether the box is on a target. A moving thing is not the far smaller, still one that it passes."""
+    """Whether the box is on a target that is not lost.
+
+    A moving thing is not the far smaller, still one that it passes.
+    """
     for track in (target.track for target in targets):
         own, speed = track.result.box, math.hypot(*track.result.own_velocity)
         passed = moving and 6 * _area(own) < _area(box) and speed < own.width
-        if not (track.given_up or passed) and _overlaps(box, [own]):
+        if not (track.result.state == State.LOST or passed) and _overlaps(box, [own]):
             return True
     return False
 
