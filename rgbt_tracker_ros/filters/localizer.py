@@ -129,7 +129,7 @@ class FilterLocalizer(ABC):
                 appearance.learn(fresh[camera], peak.sample, update, len(model.cameras))
             if camera in seeing and not frame.is_stale(camera):
                 appearance.last_box = model.box_in(camera, candidate.box)
-        if not (update.clear and candidate.score > CLEAR and len(seeing) == 2):
+        if not (update.familiar and candidate.score > CLEAR and len(seeing) == 2):
             model.lead = None
         elif len(peak.responses) == 2:
             model.lead = candidate.weights
@@ -186,10 +186,11 @@ class FilterLocalizer(ABC):
         frame, model = query.frame, query.model
         known = {camera: view for camera, view in frame.seeing(query.box).items() if camera in model.cameras}
         current = [c for c, view in known.items() if Source.of(view)[:2] == model.cameras[c].source[:2]]
-        # While the target is in plain sight, the weaker camera rests whenever the box regressor does.
+        # While the target is in plain sight, the weaker camera rests until its turn at the box regressor.
         if may_rest and model.lead and len(current) == 2 and not query.long_term:
             lead = int(model.lead.thermal > model.lead.visible)
-            if self._outliner.rests(model.outline, frame.elapsed) and not frame.is_stale(lead):
+            idle = self._outliner.rests(model.outline, frame.elapsed) or model.outline.last_camera != lead
+            if idle and not frame.is_stale(lead):
                 return [lead]
         return current or list(known)
 
@@ -266,7 +267,9 @@ class FilterLocalizer(ABC):
         steps = scale.steps_of(found.width / plain.width, found.height / plain.height)
         long_term_peak = top_near(long_term, x + window.middle, y + window.middle)[2]
         (first_score, first_colour, rival_score), neighbours = model.slow_scores, []
-        if outline.run or not (steady or query.survey):  # these change slowly too
+        # While the weaker camera rests, the last weights of both stand.
+        kept = model.lead if len(peak.responses) == 1 and frame.visible and frame.thermal else None
+        if (outline.run and not kept) or not (steady or query.survey):  # these change slowly too
             known = [(model.cameras[camera], response) for camera, response in peak.responses.items()]
             first_score = max(own.filter.first_score(response.spectrum, x, y) for own, response in known)
             first_colour = max(
@@ -281,9 +284,7 @@ class FilterLocalizer(ABC):
             colour=candidate.colour,
             vote=candidate.vote,
             box=_in_image(query, found).limited(frame.size),
-            weights=model.lead
-            if model.lead and len(peak.responses) == 1 and frame.visible and frame.thermal
-            else candidate.weights,
+            weights=kept or candidate.weights,
             outline=reported.mapped(rotation(query.angle, reported.position)).limited(frame.size),
             presence=outline.certainty.presence,
             outline_error=outline.certainty.error,
