@@ -49,7 +49,7 @@ def frame_of(*boxes):
     return Frame(*map(View, SCENE.render(*boxes)), (640, 480), 1 / 30)
 
 
-@pytest.mark.parametrize("channels", [0, 8])
+@pytest.mark.parametrize("channels", [8, 16])
 @pytest.mark.parametrize("shift", [(0, 0), (13, -7), (-30, 22)])
 def test_the_filter_peaks_on_the_target(shift, channels):
     (x, y, _), _ = tops(new_filter(channels=channels), features_of(walk(0).moved(shift)))

@@ -19,7 +19,6 @@ from rgbt_tracker_ros.tracking.manager import TrackManager
 from rgbt_tracker_ros.tracking.verifier import Verifier
 
 COLOUR_CHANNELS = 4
-PARAMETERS = FilterParameters(channels=8)
 # The paper's finest scale. Its gain is between that of the first two scales, so that C1 normalises faint
 # edges but leaves the sensor noise of a dark or smoke-filled picture faint.
 _KERNEL = (gabor_taps(0) / (255 * 50)).astype(np.float32)
@@ -52,6 +51,6 @@ class BitLocalizer(FilterLocalizer):
 
 def create_bit(settings: BitSettings) -> TrackManager:
     localizer = BitLocalizer(
-        colour_table(settings.colour_table), PARAMETERS, BoxRegressor(settings.regressor)
+        colour_table(settings.colour_table), FilterParameters(), BoxRegressor(settings.regressor)
     )
     return TrackManager(localizer, Verifier.load(settings.verifier), settings)

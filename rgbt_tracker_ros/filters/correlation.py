@@ -31,8 +31,8 @@ class CorrelationFilter:
 
     def __init__(self, features: np.ndarray, target_cells: np.ndarray, parameters: FilterParameters) -> None:
         """Learn the target of this width and height at the centre of a (channels, side, side) map."""
-        self._projection = _principal_axes(features, parameters.channels) if parameters.channels else None
-        channels, side = parameters.channels or len(features), features.shape[1]
+        channels, side = parameters.channels, features.shape[1]
+        self._projection = _principal_axes(features, channels)
         self._side, self._band = side, min(BAND, side // 2)
         self._taper = fourier.taper(side) / np.float32(max(np.sqrt(features.var((1, 2)).sum()), 0.1))
         cells, shifts = np.arange(side) - (side - 1) / 2, np.arange(side) - side // 2
@@ -62,10 +62,7 @@ class CorrelationFilter:
 
     def transform(self, features: np.ndarray) -> np.ndarray:
         """The spectrum of a feature map, which is what the filter responds to and remembers."""
-        if self._projection is not None:
-            features = product(self._projection, features.reshape(len(features), -1))
-            features = features.reshape(-1, self._side, self._side)
-        return fourier.forward(fourier.tapered(features, self._taper), self._window)
+        return _transform(features, self._projection, self._taper, self._window)
 
     def respond(self, spectrum: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both filters' scores at each shift from the centre of the map; zero shift is at side // 2."""
@@ -115,6 +112,14 @@ def _principal_axes(features: np.ndarray, count: int) -> np.ndarray:
     """The `count` mixes of channels that vary most over the map."""
     _, axes = np.linalg.eigh(np.cov(features.reshape(len(features), -1)))
     return np.ascontiguousarray(axes[:, -count:].T, np.float32)
+
+
+@compiled
+def _transform(
+    features: np.ndarray, projection: np.ndarray, taper: np.ndarray, window: fourier.Basis
+) -> np.ndarray:
+    projected = product(projection, features.reshape(len(features), -1))
+    return fourier.forward(fourier.tapered(projected.reshape(-1, *taper.shape), taper), window)
 
 
 @compiled
