@@ -325,7 +325,8 @@ class FilterLocalizer(ABC):
         frame, model, parameters = candidate.query.frame, candidate.query.model, self.parameters
         (x, y), window = candidate.features.sample.shift, model.window
         # At a high frame rate, the scale filter takes only the frame after the box regressor's.
-        if candidate.query.survey or candidate.score <= parameters.faint or (steady and model.outline.waited):
+        # A re-detection is sized by the regressor alone.
+        if candidate.query.long_term or candidate.score <= parameters.faint or (steady and model.outline.waited):
             return window.in_patch(x, y), {}
         shares = candidate.weights.visible, candidate.weights.thermal
         samples = {
