@@ -9,7 +9,7 @@ from rgbt_tracker_ros.cameras.pixels import window_of
 from rgbt_tracker_ros.cameras.view import Frame, View
 from rgbt_tracker_ros.core.geometry import IDENTITY, Box
 
-LEVELS_TIME = 0.19  # seconds between looks at the thermal range around the target
+LEVELS_TIME = 0.09  # seconds between looks at the thermal range around the target
 
 
 class Viewpoint:
