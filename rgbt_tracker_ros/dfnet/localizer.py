@@ -33,16 +33,9 @@ from rgbt_tracker_ros.tracking.localizer import Candidate, Update
 from rgbt_tracker_ros.tracking.manager import TrackManager
 from rgbt_tracker_ros.tracking.verifier import Verifier
 
-# Deep features take in an occluder so readily that they learn at half the rate.
-PARAMETERS = FilterParameters(
-    label_width=0.1,
-    penalty=0.1,
-    learning_rate=0.01,
-    channels=32,
-    prototypes=7,
-)
-LOGITS, VOTES = (-6, 0, 1, 7), (-0.25, 0, 0, 0.2)  # the head's verdicts, and the evidence that they are
-TEXTURE_GAIN = 4.0  # BIT's edges and colours tell apart objects that the network sees as one kind
+PARAMETERS = FilterParameters(channels=16)
+LOGITS, VOTES = (-6, 0, 1, 7), (-0.3, -0.06, -0.05, 0.1)  # the head's verdicts, and the evidence that they are
+TEXTURE_GAIN = 12.0  # BIT's edges and colours tell apart objects that the network sees as one kind
 
 
 class OnDevice(NamedTuple):

@@ -359,7 +359,7 @@ class FilterLocalizer(ABC):
             model.outline, fresh or patches, found, query.frame.elapsed, footing, model.anchor
         )
         hint = model.window.from_image(query.hint, query.box) if query.hint and not query.angle else None
-        refined = None if outline.rested else self.refine(model, peak.features, found)
+        refined = None if outline.rested else self.refine(model, peak.features, outline.box)
         for other in filter(None, (refined, hint)):
             outline = outline._replace(box=Box(*np.mean([outline.box, other], 0).tolist()))
         return outline
