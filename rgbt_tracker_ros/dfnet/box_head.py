@@ -1,4 +1,4 @@
-"""Moves each edge of a rough box onto the target, given how the target first looked."""
+"""Moves each edge of a rough box onto the target, given earlier views of the target."""
 
 from __future__ import annotations
 
@@ -39,16 +39,16 @@ class BoxHead(nn.Module):
     def forward(self, regions: Tensor, templates: Tensor) -> Tensor:
         """(batch, boxes, 4, GRID) logits for left, top, right and bottom.
 
-        `regions` is (batch, boxes, channels, GRID, GRID), and `templates` has one box for each batch item.
+        `regions` is (batch, boxes, channels, GRID, GRID), and `templates` likewise has views of the target.
         """
         batch, boxes = regions.shape[:2]
         regions = regions.flatten(0, 1).contiguous(memory_format=torch.channels_last)
         queries, keys = (
             F.normalize(self.key(maps).permute(0, 2, 3, 1).reshape(batch, -1, WIDTH), dim=2)
-            for maps in (regions, F.avg_pool2d(templates[:, 0], 2))
+            for maps in (regions, F.avg_pool2d(templates.flatten(0, 1), 2))
         )
         # Each cell learns where in the template its likes lie, and how well it matches target and background.
-        layout = F.avg_pool2d(self.layout, 2).flatten(1).T
+        layout = F.avg_pool2d(self.layout, 2).flatten(1).T.repeat(templates.shape[1], 1)
         shares = (queries @ (keys.mT * self.sharpness.exp())).softmax(2)
         likes, places = (shares @ torch.cat([keys, layout.expand(batch, -1, -1)], 2)).split(WIDTH, 2)
         contrast = queries @ (keys.mT @ (layout[:, 4:] - layout[:, 4].mean()) * (4 / len(layout)))

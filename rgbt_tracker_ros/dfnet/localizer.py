@@ -36,6 +36,7 @@ from rgbt_tracker_ros.tracking.verifier import Verifier
 PARAMETERS = FilterParameters(channels=16)
 LOGITS, VOTES = (-6, 0, 1, 7), (-0.3, -0.06, -0.05, 0.1)  # the head's verdicts, and the evidence that they are
 TEXTURE_GAIN = 12.0  # BIT's edges and colours tell apart objects that the network sees as one kind
+TEMPLATE_RATE = 0.1  # for each run of the box head, of which there are about ten a second
 
 
 class OnDevice(NamedTuple):
@@ -51,7 +52,7 @@ class Heads:
     """What the network's heads know of one target."""
 
     classifier: ClassifierModel
-    templates: Tensor  # each camera's first sight of it, for the box head
+    templates: Tensor  # each camera's first view of it and the mean of its recent ones, for the box head
     has_template: np.ndarray
 
 
@@ -110,7 +111,7 @@ class DfnetLocalizer(BitLocalizer):
         (mirrored,) = self.describe([{camera: cv2.flip(patch, 1) for camera, patch in patches.items()}])
         with self._computing():
             views = (mirrored.extra.maps, target), (seen.maps, target)  # the target is in the middle
-            templates = self._runtime.zeros(2, 1, CHANNELS, box_head.GRID, box_head.GRID)
+            templates = self._runtime.zeros(2, 2, CHANNELS, box_head.GRID, box_head.GRID)
             model.extra = Heads(
                 self._classifier.start(views, seen.present.all()), templates, np.zeros(2, bool)
             )
@@ -138,7 +139,7 @@ class DfnetLocalizer(BitLocalizer):
             return
         seen, target = peak.features.extra, peak.sample.box
         with self._computing():
-            self._learn_templates(heads, seen, target)
+            self._learn_templates(heads, seen, peak.outline.box)
             if self._settings.online_learning:
                 self._classifier.learn(
                     heads.classifier, seen.maps, target, peak.distractor, seen.present.all()
@@ -150,8 +151,12 @@ class DfnetLocalizer(BitLocalizer):
             yield
 
     def _learn_templates(self, heads: Heads, seen: OnDevice, target: Box) -> None:
-        for camera in np.flatnonzero(seen.present & ~heads.has_template).tolist():
-            heads.templates[camera] = self._regions(seen.outlines, np.array(target, np.float32))[camera]
+        views = self._regions(seen.outlines, np.array(target, np.float32))
+        for camera in np.flatnonzero(seen.present).tolist():
+            if heads.has_template[camera]:
+                heads.templates[camera, 1:].lerp_(views[camera], TEMPLATE_RATE)
+            else:
+                heads.templates[camera] = views[camera]
             heads.has_template[camera] = True
 
     def _describe_on_device(self, visible: Tensor | None, thermal: Tensor | None, present: Tensor) -> Tensor:

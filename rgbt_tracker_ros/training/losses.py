@@ -17,7 +17,7 @@ from rgbt_tracker_ros.dfnet.sampling import OFFLINE_NEGATIVES, OFFLINE_POSITIVES
 from rgbt_tracker_ros.training.episodes import Episode
 
 WEIGHTS = {"class": 1.0, "instance": 0.1, "filter": 1.0, "box": 2.0, "attention": 0.5}
-ROUGH_BOXES = 2  # for each view
+BOX_PASSES = 2  # for each view
 
 
 class Objective(nn.Module):
@@ -95,33 +95,39 @@ class Objective(nn.Module):
         truth: np.ndarray,
         partners: np.ndarray,
     ) -> dict[str, Tensor]:
+        """The head moves a rough box, and then its own answer, so that it learns to mend its mistakes."""
+        head, errors = network.box_head, rng.standard_normal((2, len(truth), 4)).clip(-2, 2)
         # As in a track, a rough box is the template's size in the patch. If it were the true size plus an
         # error, the head would learn to read that error from the grain of the features.
-        errors = rng.standard_normal((len(truth), ROUGH_BOXES, 4)).clip(-2, 2)
-        sizes = truth[partners, None, 2:] * np.exp(0.05 * errors[..., 2:])
-        shifts = errors[..., :2] * rng.uniform(0.03, 0.16, (len(truth), ROUGH_BOXES, 1)) * sizes
-        centres = truth[:, None, :2] + truth[:, None, 2:] / 2 + shifts
-        rough = np.concatenate([centres - sizes / 2, sizes], 2)
-        corners = np.hstack([truth[:, :2], truth[:, :2] + truth[:, 2:]])[:, None]
-        reach = box_head.CONTEXT / 2 * (1 - 1 / box_head.GRID)
-        wanted = ((corners - np.tile(centres, 2)) / np.tile(sizes, 2)).clip(-reach, reach)
-
-        pooled = network.regions(outlines, self._tensor(np.concatenate([truth[:, None], rough], 1)))
-        logits = network.box_head(pooled[:, 1:], pooled[self._tensor(partners), :1])
-        edges, target = network.box_head.expected_edges(logits), self._tensor(wanted)
-        nearness = 1 - (target[..., None] - network.box_head.places).abs() * box_head.GRID / box_head.CONTEXT
-        loss = (
-            10 * (edges - target).abs().mean() - (nearness.relu() * logits.log_softmax(3)).sum(3).mean() / 2
-        )
-        found, true = (
-            np.dstack([e[..., :2], e[..., 2:] - e[..., :2]]) for e in (edges.detach().cpu().numpy(), wanted)
-        )
-        return {"box": loss, "box IoU": self._tensor(iou(found, true)).mean()}
+        rough = _disturbed(truth, truth[partners, 2:], errors[0], rng.uniform(0.03, 0.16, (len(truth), 1)))
+        # The first view's box is given, but a recent view's is the track's own.
+        recent = _disturbed(truth, truth[:, 2:], errors[1], 0.04)
+        views = network.regions(outlines, self._tensor(np.stack([truth, recent], 1)))
+        templates = torch.stack([views[self._tensor(partners), 0], views[self._tensor(partners[partners]), 1]], 1)
+        reach, losses = box_head.CONTEXT / 2 * (1 - 1 / box_head.GRID), []
+        for _ in range(BOX_PASSES):
+            centres, sizes = np.tile(rough[:, :2] + rough[:, 2:] / 2, 2), np.tile(rough[:, 2:], 2)
+            corners = np.hstack([truth[:, :2], truth[:, :2] + truth[:, 2:]])
+            target = self._tensor(((corners - centres) / sizes).clip(-reach, reach))
+            logits = head(network.regions(outlines, self._tensor(rough[:, None])), templates)[:, 0]
+            edges = head.expected_edges(logits)
+            nearness = 1 - (target[..., None] - head.places).abs() * box_head.GRID / box_head.CONTEXT
+            spread = -(nearness.relu() * logits.log_softmax(2)).sum(2).mean()
+            losses.append(10 * (edges - target).abs().mean() + spread / 2)
+            first, last = np.hsplit(centres + edges.detach().cpu().numpy() * sizes, 2)
+            rough = np.hstack([first, np.maximum(last - first, rough[:, 2:] / 2)])
+        return {"box": torch.stack(losses).mean(), "box IoU": self._tensor(iou(rough, truth)).mean()}
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(
             array.astype(np.float32) if array.dtype == float else array, device=self.branches.device
         )
+
+
+def _disturbed(boxes: np.ndarray, sizes: np.ndarray, errors: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
+    """Boxes of about these sizes, which are off by `shift` sides. The `errors` are of unit deviation."""
+    sizes = sizes * np.exp(0.05 * errors[:, 2:])
+    return np.hstack([boxes[:, :2] + (boxes[:, 2:] - sizes) / 2 + errors[:, :2] * shift * sizes, sizes])
 
 
 def _filter(features: Tensor, boxes: Tensor, partners: Tensor) -> dict[str, Tensor]:

@@ -55,7 +55,7 @@ class Recipe:
 
 RECIPES = {
     "dfnet": Recipe(
-        Framing(2, 96, 38, (0.6, 1.0), size_error=(0.02, 0.2), shrunk=0.15, looseness=0.16),
+        Framing(3, 96, 38, (0.6, 1.0), size_error=(0.02, 0.2), shrunk=0.15, looseness=0.16),
         samples=(4, 12),
         batch=8,
         together=32,
