@@ -70,4 +70,6 @@ def _write(folder: Path, recording: Path, tracks: list[list[Label]]) -> None:
     prefix = f"{folder.name}." if is_bag(recording) else ""
     for number, track in enumerate(tracks, 1):
         rows = [f"{frame},{stamp:.6f}," + ",".join(f"{x:.1f}" for x in box) for frame, stamp, box in track]
-        (folder / f"{prefix}model_{number:03}.csv").write_text("\n".join(["frame,stamp,x (px),y (px),w (px),h (px)", *rows, ""]))
+        (folder / f"{prefix}model_{number:03}.csv").write_text(
+            "\n".join(["frame,stamp,x (px),y (px),w (px),h (px)", *rows, ""])
+        )

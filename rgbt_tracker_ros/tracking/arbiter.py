@@ -16,7 +16,7 @@ from scipy.special import expit
 from rgbt_tracker_ros.core.arrays import load_arrays
 from rgbt_tracker_ros.tracking.assignment import SAME_OBJECT
 from rgbt_tracker_ros.tracking.opinions import Opinions
-from rgbt_tracker_ros.tracking.verifier import Model
+from rgbt_tracker_ros.tracking.verifier import Model, scaled
 
 INPUTS = len(Opinions._fields)
 BACKING = [("confidence", "quality"), ("recent_confidence", "recent_quality")]  # the filter's and the mask's
@@ -62,12 +62,10 @@ class Arbiter:
         return preference, shares, expit(self.backed_inputs(rows, shares) @ self.model["confidence"])
 
     def inputs(self, rows: np.ndarray) -> np.ndarray:
-        """Each value from -1 to 1 over the fitted range, so that nothing is extrapolated, and then a 1."""
-        low, high = self.model["low"], self.model["high"]
-        return np.column_stack([(2 * (rows - low) / (high - low) - 1).clip(-1, 1), np.ones(len(rows))])
+        return scaled(self.model["low"], self.model["high"], rows)
 
     def backed_inputs(self, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        """The same, after how sure each localizer is in proportion to its share."""
+        """How sure each localizer is, in proportion to its share, and then the scaled opinions."""
         backing = [(1 - shares) * column(rows, own) + shares * column(rows, other) for own, other in BACKING]
         return np.column_stack([2 * np.transpose(backing) - 1, self.inputs(rows)])
 

@@ -143,7 +143,7 @@ class Verifier:
 
 
 def inputs_of(model: Model, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's situation, and its values from -1 to 1 over the fitted range: nothing is extrapolated."""
+    """Each row's situation, and its scaled values."""
     return _inputs(model["low"], model["high"], evidence)
 
 
@@ -153,13 +153,20 @@ def probabilities(model: Model, evidence: np.ndarray) -> np.ndarray:
 
 
 @compiled
+def scaled(low: np.ndarray, high: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Each value from -1 to 1 over the fitted range, so that nothing is extrapolated, and then a 1."""
+    inputs = np.ones((len(rows), len(low) + 1))
+    for row, i in np.ndindex(rows.shape):
+        inputs[row, i] = min(max(2 * (rows[row, i] - low[i]) / (high[i] - low[i]) - 1, -1), 1)
+    return inputs
+
+
+@compiled
 def _inputs(low: np.ndarray, high: np.ndarray, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    situations, inputs = np.empty(len(evidence), np.int64), np.ones((len(evidence), INPUTS + 1))
+    situations = np.empty(len(evidence), np.int64)
     for row, values in enumerate(evidence):
         situations[row] = 2 if values[_ELSEWHERE] else 0 if values[_CONFIRMED] else 1
-        for i in range(INPUTS):
-            inputs[row, i] = min(max(2 * (values[i] - low[i]) / (high[i] - low[i]) - 1, -1), 1)
-    return situations, inputs
+    return situations, scaled(low, high, evidence)
 
 
 @compiled

@@ -103,7 +103,9 @@ class Objective(nn.Module):
         # The first view's box is given, but a recent view's is the track's own.
         recent = _disturbed(truth, truth[:, 2:], errors[1], 0.04)
         views = network.regions(outlines, self._tensor(np.stack([truth, recent], 1)))
-        templates = torch.stack([views[self._tensor(partners), 0], views[self._tensor(partners[partners]), 1]], 1)
+        templates = torch.stack(
+            [views[self._tensor(partners), 0], views[self._tensor(partners[partners]), 1]], 1
+        )
         reach, losses = box_head.CONTEXT / 2 * (1 - 1 / box_head.GRID), []
         for _ in range(BOX_PASSES):
             centres, sizes = np.tile(rough[:, :2] + rough[:, 2:] / 2, 2), np.tile(rough[:, 2:], 2)
@@ -124,7 +126,9 @@ class Objective(nn.Module):
         )
 
 
-def _disturbed(boxes: np.ndarray, sizes: np.ndarray, errors: np.ndarray, shift: np.ndarray | float) -> np.ndarray:
+def _disturbed(
+    boxes: np.ndarray, sizes: np.ndarray, errors: np.ndarray, shift: np.ndarray | float
+) -> np.ndarray:
     """Boxes of about these sizes, which are off by `shift` sides. The `errors` are of unit deviation."""
     sizes = sizes * np.exp(0.05 * errors[:, 2:])
     return np.hstack([boxes[:, :2] + (boxes[:, 2:] - sizes) / 2 + errors[:, :2] * shift * sizes, sizes])
