@@ -142,7 +142,8 @@ class DfnetLocalizer(BitLocalizer):
             return
         seen, target = peak.features.extra, peak.sample.box
         with self._computing():
-            self._learn_templates(heads, seen, peak.outline.box)
+            if update.clear:  # or the box head would follow an occluder
+                self._learn_templates(heads, seen, peak.outline.box)
             if self._settings.online_learning:
                 self._classifier.learn(
                     heads.classifier, seen.maps, target, peak.distractor, seen.present.all()

@@ -27,7 +27,7 @@ SHAPES = {
     "confidence": (len(BACKING) + INPUTS + 1,),
 }
 AGREE = 0.3  # the IoU above which the two boxes are of one object, and are mixed
-CLAIM = 0.8  # the confidence from which a result is TRACKING
+CLAIM = 0.6  # the confidence from which a result is TRACKING
 MOST_JUMP = math.log(2)  # twice the size, or half
 
 

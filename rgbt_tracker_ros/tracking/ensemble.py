@@ -24,7 +24,7 @@ from rgbt_tracker_ros.tracking.segmenter import Mask, Segmenter
 from rgbt_tracker_ros.tracking.settings import TrackingSettings
 from rgbt_tracker_ros.tracking.track import Judgement, Track
 
-STRONG = 2.5  # the preference from which one localizer may rescue the other
+MASK_LEADS, FILTER_LEADS = 1.0, -2.5  # the preferences from which one localizer may rescue the other
 RESCUE_TIME = 0.5  # seconds for which that must hold
 
 
@@ -105,9 +105,9 @@ class PairedTrack:
         assert opinions is not None
         if self.result.state != State.TRACKING or opinions.overlap > AGREE:
             self._lead_time = 0.0
-        elif preference > STRONG and opinions.seen:
+        elif preference > MASK_LEADS and opinions.seen:
             self._lead_time = max(self._lead_time, 0.0) + frame.elapsed
-        elif preference < -STRONG and self.filtered.result.state == State.TRACKING:
+        elif preference < FILTER_LEADS and self.filtered.result.state == State.TRACKING:
             self._lead_time = min(self._lead_time, 0.0) - frame.elapsed
         else:
             self._lead_time = 0.0
