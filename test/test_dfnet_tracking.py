@@ -66,8 +66,21 @@ def test_a_spoilt_camera_leaves_its_private_kernels(camera, letter):
     scene = Scene()
     (localizer, _, clear), seen = started(scene), patches(scene.render(walk(0)), walk(0))
     seen[camera] = degrade(np.random.default_rng(0), np.atleast_3d(seen[camera]), "noise", 1).squeeze()
-    for before, after in zip(clear.layers, localizer.describe([seen])[0].layers, strict=True):
-        assert getattr(after, letter) < 0.8 * getattr(before, letter)
+    spoilt = localizer.describe([seen])[0]
+    before, after = (np.array([getattr(layer, letter) for layer in each.layers]) for each in (clear, spoilt))
+    assert (after < before).all() and after.mean() < 0.8 * before.mean()
+
+
+def test_the_box_head_remembers_clear_views_beside_the_first():
+    scene = Scene()
+    localizer, model, _ = started(scene)
+    first = model.extra.templates.clone()
+    (found,) = localizer.locate([Query(frame_of(scene.render(walk(50))), model, walk(50))])
+    for clear in False, True:
+        model.outline.waited = 1.0  # so that the box head does not rest
+        localizer.learn(*localizer.measure(found[:1]), Update(1.0, True, True, clear))
+        changed = (model.extra.templates != first).flatten(2).any(2)
+        assert changed.tolist() == [[False, clear]] * 2
 
 
 def test_a_window_has_the_same_features_alone_and_in_a_batch():

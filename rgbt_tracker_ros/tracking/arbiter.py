@@ -50,7 +50,8 @@ class Arbiter:
         """A mask that has faded or has jumped in size may be of a neighbour, until the two agree again."""
         preference, share, confidence = (each.item() for each in self.judge_all(np.array([opinions], float)))
         unbroken = not opinions.gap and opinions.jump < MOST_JUMP
-        if not (opinions.overlap > SAME_OBJECT or (unbroken if share >= 0.5 else filter_tracks)):
+        vouched = unbroken if share >= 0.5 else filter_tracks
+        if not (vouched or (opinions.overlap > SAME_OBJECT and (unbroken or filter_tracks))):
             confidence = min(confidence, opinions.confidence, CLAIM / 2)
         return Ruling(preference, share, confidence)
 
