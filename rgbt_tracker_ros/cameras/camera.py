@@ -159,6 +159,7 @@ class Camera:
     def _follow_geometry(
         self, size: Size, lens: Intrinsics | None, sudden: np.ndarray | None, now: float
     ) -> np.ndarray | None:
+        """The map from the earlier pixels, if they moved. `sudden` is the sample after an abrupt change."""
         old_size, old_lens = self.size, self.lens
         self.size, self.lens = size, lens or old_lens
         if old_size is None:

@@ -326,7 +326,11 @@ class FilterLocalizer(ABC):
         (x, y), window = candidate.features.sample.shift, model.window
         # At a high frame rate, the scale filter takes only the frame after the box regressor's.
         # A re-detection is sized by the regressor alone.
-        if candidate.query.long_term or candidate.score <= parameters.faint or (steady and model.outline.waited):
+        if (
+            candidate.query.long_term
+            or candidate.score <= parameters.faint
+            or (steady and model.outline.waited)
+        ):
             return window.in_patch(x, y), {}
         shares = candidate.weights.visible, candidate.weights.thermal
         samples = {

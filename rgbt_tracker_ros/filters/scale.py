@@ -24,11 +24,11 @@ _AXES = np.array([(1.0, 1.0), (1.0, -1.0)])  # how a step of scale, and of aspec
 _STEPS = np.arange(-4, 5)
 _FINE_STEPS = np.linspace(-3, 3, 121)
 
-_TURNS = 2 * np.pi * np.fft.rfftfreq(len(_STEPS))
-_WAVES = np.exp(-1j * np.outer(_TURNS, _STEPS))
+_FREQUENCIES = 2 * np.pi * np.fft.rfftfreq(len(_STEPS))
+_WAVES = np.exp(-1j * np.outer(_FREQUENCIES, _STEPS))
 _DFT = (np.stack([_WAVES.real, _WAVES.imag]) * np.hanning(len(_STEPS) + 2)[1:-1]).astype(np.float32)
-_LABEL = (_WAVES @ np.exp(-(_STEPS**2) / 2)).real * np.where(_TURNS == 0, 1, 2) / len(_STEPS)
-_BACK = _LABEL[:, None] * np.exp(1j * np.outer(_TURNS, _FINE_STEPS))
+_LABEL = (_WAVES @ np.exp(-(_STEPS**2) / 2)).real * np.where(_FREQUENCIES == 0, 1, 2) / len(_STEPS)
+_INVERSE_DFT = _LABEL[:, None] * np.exp(1j * np.outer(_FREQUENCIES, _FINE_STEPS))
 
 
 def best_steps(response: np.ndarray) -> Steps:
@@ -59,7 +59,7 @@ class ScaleFilter:
         self._x, self._y = (np.float32(m + len(patch) / 2 - 0.5).reshape(len(down), -1) for m in grid)
         first = self.sample(patch, 0.0, 0.0)
         self._template = np.zeros_like(first)
-        self._power = np.zeros((len(_AXES), len(_TURNS)))
+        self._power = np.zeros((len(_AXES), len(_FREQUENCIES)))
         _learn(self._template, self._power, first, NO_CHANGE, 1.0)
 
     def sample(self, patch: np.ndarray, x: float, y: float) -> np.ndarray:
@@ -87,7 +87,7 @@ def _transform(cells: np.ndarray) -> np.ndarray:
             source, out = lines[:, sample * columns + column], samples[sample, column * len(lines) :]
             for i in range(len(lines)):
                 out[i] = source[i]
-    spectra = np.empty((len(_AXES), 2, len(_TURNS), samples.shape[1]), np.float32)
+    spectra = np.empty((len(_AXES), 2, len(_FREQUENCIES), samples.shape[1]), np.float32)
     for axis in range(len(_AXES)):
         for part in range(2):
             np.dot(_DFT[part], samples[axis * len(_STEPS) : (axis + 1) * len(_STEPS)], spectra[axis, part])
@@ -97,23 +97,25 @@ def _transform(cells: np.ndarray) -> np.ndarray:
 @compiled
 def _respond(sample: np.ndarray, template: np.ndarray, power: np.ndarray) -> np.ndarray:
     response = np.zeros((len(_AXES), len(_FINE_STEPS)))
-    for axis, turn in np.ndindex(power.shape):
-        a, b = sample[axis, 0, turn], sample[axis, 1, turn]
-        c, d = template[axis, 0, turn], template[axis, 1, turn]
+    for axis, frequency in np.ndindex(power.shape):
+        a, b = sample[axis, 0, frequency], sample[axis, 1, frequency]
+        c, d = template[axis, 0, frequency], template[axis, 1, frequency]
         match = complex(np.dot(a, c) + np.dot(b, d), np.dot(b, c) - np.dot(a, d)) / (
-            power[axis, turn] + _RIDGE
+            power[axis, frequency] + _RIDGE
         )
         for i in range(len(_FINE_STEPS)):
-            response[axis, i] += (match * _BACK[turn, i]).real
+            response[axis, i] += (match * _INVERSE_DFT[frequency, i]).real
     return response
 
 
 @compiled
 def _learn(template: np.ndarray, power: np.ndarray, sample: np.ndarray, steps: Steps, rate: float) -> None:
-    for axis, turn in np.ndindex(power.shape):
-        a, b = sample[axis, 0, turn], sample[axis, 1, turn]
-        c, d = template[axis, 0, turn], template[axis, 1, turn]
-        angle = _TURNS[turn] * steps[axis]  # a turn of phase stands in for sampling again at the new size
+    for axis, frequency in np.ndindex(power.shape):
+        a, b = sample[axis, 0, frequency], sample[axis, 1, frequency]
+        c, d = template[axis, 0, frequency], template[axis, 1, frequency]
+        angle = (
+            _FREQUENCIES[frequency] * steps[axis]
+        )  # a shift of phase stands in for sampling again at the new size
         cos, sin, keep = (
             np.float32(rate * np.cos(angle)),
             np.float32(rate * np.sin(angle)),
@@ -122,4 +124,4 @@ def _learn(template: np.ndarray, power: np.ndarray, sample: np.ndarray, steps: S
         for i in range(len(a)):
             c[i] = keep * c[i] + cos * a[i] - sin * b[i]
             d[i] = keep * d[i] + sin * a[i] + cos * b[i]
-        power[axis, turn] += rate * (np.dot(a, a) + np.dot(b, b) - power[axis, turn])
+        power[axis, frequency] += rate * (np.dot(a, a) + np.dot(b, b) - power[axis, frequency])

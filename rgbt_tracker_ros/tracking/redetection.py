@@ -26,9 +26,9 @@ TEMPLATE_TIME, RATE = 0.25, 0.4  # seconds between two updates of the template, 
 DETECTION_TIME = 0.5  # seconds for which a detection is worth a look
 ZOOMS = (1.0, 1.0, 0.75, 1.0, 1.0, 1.33)  # the target may come back nearer or farther
 LONG_SWEEP = 6  # tiles; a longer sweep also looks at what moves or is warm
-NEARBY_EVERY = 3  # tiles of such a sweep, of which one is around the expected place
-MOST_TILES, LARGEST_TILE = 18, 400  # tiles grow, up to this side, to keep a sweep to so many
 BLOB_SIZES = 5  # the most by which such a blob is larger than a small target
+NEARBY_EVERY = 3  # in a long sweep, one tile in so many is around the expected place
+MOST_TILES, LARGEST_TILE = 18, 400  # tiles grow, up to this side, to keep a sweep to so many
 PATIENCE = 6  # proposals before a place may be proposed again
 
 
@@ -192,11 +192,7 @@ class Redetector:
         score = reduce(cv2.add, scores)
         for place in (*self._tried, *avoided):
             x, y = (place.real - tile.x) / across, (place.imag - tile.y) / down
-            left, top, right, bottom = (
-                max(int(edge), 0)
-                for edge in (x - 0.6 * columns, y - 0.6 * rows, x + 0.6 * columns + 1, y + 0.6 * rows + 1)
-            )
-            score[top:bottom, left:right] = -np.inf
+            score[_around(y, 0.6 * rows), _around(x, 0.6 * columns)] = -np.inf
         _, best, _, (x, y) = cv2.minMaxLoc(score)
         return Match(
             best, Box(tile.x + x * across - width / 2, tile.y + y * down - height / 2, width, height)
@@ -216,8 +212,12 @@ class Redetector:
         return score + (inner - outer)[top : top + height, left : left + width]
 
 
+def _around(middle: float, reach: float) -> slice:
+    return slice(max(int(middle - reach), 0), max(int(middle + reach + 1), 0))
+
+
 def _correlation(image: np.ndarray, template: np.ndarray) -> np.ndarray:
-    """As TM_CCOEFF_NORMED, which takes twice as long, and gives a plain area the score of its noise."""
+    """Normalised cross-correlation. OpenCV's own is slower, and lets the noise of a plain area score high."""
     values, template = image - np.array([128], np.float32), template - cv2.mean(template)[0]
     products = cv2.matchTemplate(values, template / (cv2.norm(template) + 1e-6), cv2.TM_CCORR)
     mean, square = (
