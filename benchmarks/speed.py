@@ -1,6 +1,6 @@
 """The CPU time of an update on one core, beside NanoTrack.
 
-    python benchmarks/speed.py DATA [--tracker bit dfnet] [--tables targets sizes video]
+    python benchmarks/speed.py DATA [--tracker bit dfnet] [--tables video sizes targets]
 
 video    The first frames of each target in real video, without decoding. The trackers take turns on each.
 sizes    Generated scenes from 160x120 to 4K. The target is tracked, and then removed and searched for.
@@ -12,13 +12,16 @@ import os
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
-from itertools import islice
+from itertools import chain, islice
+from pathlib import Path
 
 import cv2
 import numpy as np
 from common import data_parser, held_out, print_table, title_of
 from threadpoolctl import threadpool_limits
+from workload import HD, LAP, QQVGA, RATE, UHD, VGA, Cameras
 
+from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.cameras.images import grey
 from rgbt_tracker_ros.evaluation.peers import one_picture
 from rgbt_tracker_ros.recordings import find_sequences
@@ -28,32 +31,15 @@ VIDEO = {
     "Both cameras, `rgbt`": (("rgbt",), 600),
     "One camera, `drone` and `ground`": (("drone", "ground"), 100),
 }
-# The image's width and height, and the target's side.
-CASES = (160, 120, 6), (640, 480, 40), (1920, 1080, 6), (1920, 1080, 400), (3840, 2160, 800)
-SHOWN, HIDDEN = 100, 40  # frames
 TARGET_COUNTS = 1, 8, 16
 
 
-def pattern(rng, width, height, grain, low, high):
-    noise = rng.integers(low, high, (height // grain + 2, width // grain + 2, 3), np.uint8)
-    return cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)
+class TinyTarget(Cameras):
+    def box(self, target, frame=0):
+        return Box.around(super().box(target, frame).centre, (10, 10))
 
 
-def pairs(width, height, side, count, shown, seed=0):
-    """Each frame's images and true box: a bright target that circles over a noisy background."""
-    rng = np.random.default_rng(seed)
-    ground = pattern(rng, width, height, width // 50, 40, 160)
-    grounds = [cv2.add(ground, rng.integers(0, 4, ground.shape, np.uint8)) for _ in range(3)]
-    target = pattern(rng, side, side, max(side // 6, 2), 120, 256)
-    for number in range(count):
-        turn, radius = number / 25, min(2 * side, (height - side) / 3)
-        x, y = (
-            round((length - side) / 2 + radius * f(turn)) for length, f in ((width, np.cos), (height, np.sin))
-        )
-        visible = grounds[number % 3].copy()
-        if number < shown:
-            visible[y : y + side, x : x + side] = target
-        yield visible, cv2.cvtColor(visible, cv2.COLOR_BGR2GRAY), (x, y, side, side)
+SIZES = Cameras(QQVGA), Cameras(VGA), Cameras(HD), TinyTarget(HD), Cameras(UHD)
 
 
 def create(label, arguments):
@@ -108,31 +94,30 @@ def video_table(arguments):
 
 def sizes_table(arguments):
     labels, rows = [*arguments.tracker, "nano"], []
-    for case in CASES:
-        scene = enumerate(pairs(*case, 1 + SHOWN + HIDDEN, 1 + SHOWN))
-        frames = ((visible, thermal, number / 30) for number, (visible, thermal, _) in scene)
-        times = time_updates(labels, frames, next(pairs(*case, 1, 1))[2], arguments)
-        cells = map("{:.1f}; {:.1f}".format, times[:SHOWN].mean(0), times[SHOWN:].mean(0))
-        rows.append(["{}\N{MULTIPLICATION SIGN}{}".format(*case), f"{case[2]} px", *cells])
+    for cameras in SIZES:
+        (width, height), box = cameras.size, cameras.box(0)
+        thermal_size = min(width, 640), min(width, 640) * height // width
+        images = enumerate(chain(cameras.images(), cameras._replace(targets=0).images()))
+        frames = ((visible, cv2.resize(thermal, thermal_size), n / RATE) for n, (visible, thermal) in images)
+        tracking, searching = np.split(time_updates(labels, frames, box, arguments), [LAP - 1])
+        cells = map("{:.1f}; {:.1f}".format, tracking.mean(0), searching.mean(0))
+        sizes = (
+            f"{across:.0f}\N{MULTIPLICATION SIGN}{down:.0f}" for across, down in (cameras.size, box.size)
+        )
+        rows.append([*sizes, *cells])
     print_table(["Image", "Target", *(f"{title_of(label)}, ms" for label in labels)], rows)
 
 
 def time_targets(label, count, arguments):
-    """The time of a frame, and the process's peak memory."""
-    rng, tracker, times = np.random.default_rng(0), create(label, arguments), []
-    ground = pattern(rng, 640, 480, 12, 40, 160)
-    looks = [pattern(rng, 40, 60, 6, 0, 256) for _ in range(max(TARGET_COUNTS))]
-    for number in range(1 + SHOWN):
-        visible = cv2.add(ground, rng.integers(0, 4, ground.shape, np.uint8))
-        sway = round(30 * np.sin(number / 20))
-        boxes = [(60 + 150 * (i % 4) + sway, 30 + 110 * (i // 4), 40, 60) for i in range(len(looks))]
-        for (x, y, width, height), look in zip(boxes, looks, strict=True):
-            visible[y : y + height, x : x + width] = look
-        times.append(milliseconds(tracker.watch, visible, grey(visible)))
-        for box in boxes[len(tracker.results) : count]:
-            tracker.add(box)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
-    return f"{np.mean(times[1:]):.1f} ms, {megabytes:.0f} MB"
+    """The time of a frame, and the process's resident memory."""
+    cameras, tracker = Cameras(VGA, count), create(label, arguments)
+    frames = cameras.images()
+    tracker.watch(*next(frames))
+    for target in range(count):
+        tracker.add(cameras.box(target))
+    times = [milliseconds(tracker.watch, *images) for images in frames]
+    megabytes = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+    return f"{np.mean(times):.1f} ms, {megabytes:.0f} MB"
 
 
 def targets_table(arguments):
@@ -144,8 +129,7 @@ def targets_table(arguments):
     print_table(["Targets", *map(title_of, arguments.tracker)], rows)
 
 
-# The memory is measured first, because a new process inherits its parent's peak.
-TABLES = {"targets": targets_table, "sizes": sizes_table, "video": video_table}
+TABLES = {"video": video_table, "sizes": sizes_table, "targets": targets_table}
 
 
 def main():
@@ -158,9 +142,8 @@ def main():
     parser.set_defaults(models=None)
     arguments = parser.parse_args()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    for name, table in TABLES.items():
-        if name in arguments.tables:
-            table(arguments)
+    for name in arguments.tables:
+        TABLES[name](arguments)
 
 
 if __name__ == "__main__":
