@@ -22,7 +22,7 @@ from rgbt_tracker_ros.training.small_models import trained
 
 SAME_SCENE = {"uav123_group3": "uav123_group2", "uav123_wakeboard10": "uav123_wakeboard4"}
 SAME_SCENE["uav123_wakeboard7"] = "uav123_wakeboard4"
-FIGURES, FIRST_STEPS, LATER_STEPS, RUNS = 4500, 9000, 3000, 6
+FIGURES, FIRST_STEPS, LATER_STEPS, RUNS = 4500, 9000, 3000, 16
 
 
 def folds_of(data):

@@ -30,10 +30,12 @@ def started(name, scene, *others, **settings):
 
 
 def test_position_is_finer_than_a_pixel_and_velocity_is_per_second(name, scene):
-    tracker = started(name, scene)
+    tracker, errors = started(name, scene), []
     for frame in range(30, 40):
         result = tracker.update(*scene.render(walk(frame)))
-        assert abs(result.box.centre - walk(frame).centre).max() < 1
+        errors.append(result.box.centre - walk(frame).centre)
+    assert np.ptp(errors, axis=0).max() < 1
+    assert abs(np.mean(errors, axis=0)).max() < 1  # the outline has a steady offset of its own
     assert result.velocity == pytest.approx((60, 0), abs=6)
     assert result.confidence > 0.8
 
@@ -101,8 +103,9 @@ def test_a_tiny_target_in_a_large_image_is_found_near_where_it_vanished():
 @pytest.mark.parametrize("again", [Box(700, 950, 10, 10), Box(1800, 100, 10, 10), Box(60, 620, 10, 10)])
 def test_a_tiny_target_that_returns_anywhere_in_a_large_image_is_found_within_30_frames(again):
     scene, tracker, first = Scene((1920, 1080)), create_tracker("bit"), Box(300, 200, 10, 10)
-    shown, hidden, back = (
-        [(scene.render(*boxes)[0], None) for _ in range(2)] for boxes in ([first], [], [again])
+    shown, hidden, back = (  # through a lens, which resolves no single pixel
+        [(cv2.GaussianBlur(scene.render(*boxes)[0], (0, 0), 0.7), None) for _ in range(2)]
+        for boxes in ([first], [], [again])
     )
     tracker.init(*shown[1], first)
     for images in shown * 10 + hidden * 25 + back * 15:

@@ -31,7 +31,7 @@ class FilterParameters:
     colour_slack: float = 0.04  # colours may differ a little for free
     colour_limit: float = 0.3  # and never outweigh a clear shape
     # The rate; the gap in cells that is only noise, and would let the cameras drift; the most, in box sizes.
-    parallax: tuple[float, float, float] = (0.15, 0.4, 1.5)
+    parallax: tuple[float, float, float] = (0.15, 0.25, 1.5)
     outline_period: float = 0.09  # seconds between two runs of the box regressor
     most_pace: float = 4.0  # frames at 30 Hz that one view may stand for
     # Of the outline that it starts from, in box sides, for each Footing.

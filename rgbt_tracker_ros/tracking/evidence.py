@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+FULL_PRESENCE = 12.0  # what the box regressor usually gives a first view itself
+
 
 class Evidence(NamedTuple):
     """A score is 1 for the target's usual one, and about 0.2 for clutter. Distances are in target sizes."""

@@ -11,7 +11,7 @@ from rgbt_tracker_ros.core.geometry import IDENTITY, Box, iou, rotation
 from rgbt_tracker_ros.core.result import Result, State, Weights
 from rgbt_tracker_ros.tracking.assignment import SAME_OBJECT
 from rgbt_tracker_ros.tracking.distractors import DETECTED, MOST, NOTABLE, Distractors
-from rgbt_tracker_ros.tracking.evidence import Evidence
+from rgbt_tracker_ros.tracking.evidence import FULL_PRESENCE, Evidence
 from rgbt_tracker_ros.tracking.localizer import Candidate, Localizer, Query
 from rgbt_tracker_ros.tracking.motion import Motion
 from rgbt_tracker_ros.tracking.own_velocity import OwnVelocity
@@ -23,7 +23,6 @@ SURVEY_TIME = 1.2  # seconds between two looks elsewhere while the target is in 
 SEARCH_TIME = 0.09  # and while something unconfirmed is followed
 APART = 0.1  # the IoU below which two boxes are two objects
 STILL = 0.3  # the usual speed below which a box counts as standing still
-FULL_PRESENCE = 12.0  # what the box regressor gives a first view itself
 STRAYED = 0.01  # the nearness to the target's path below which a box is no prediction of it
 RECENT_TIME, USUAL_TIME = 0.1, 1.0  # seconds that the running means in the evidence reach back
 # What the candidate has, of which the evidence also has a running mean, and that mean's first value.

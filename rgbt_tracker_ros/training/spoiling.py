@@ -11,7 +11,8 @@ from rgbt_tracker_ros.cameras.images import warped
 from rgbt_tracker_ros.core.geometry import Box
 
 KINDS = ("nothing", "covered", "covered", "fades", "one camera", "blur", "blackout", "blackout")
-STILL = 1 / 3  # the share of runs in which nothing moves, and what happens is slow enough to be learned
+STILL = 0.4  # the share of runs that come to a standstill; what happens then is slow enough to be learned
+MOVES_FIRST = 0.25  # the share of those in which the target moves, and so changes its looks, before it stops
 
 Image = np.ndarray | None
 
@@ -30,13 +31,15 @@ class Spoiler:
         self._away = np.array([np.cos(angle), np.sin(angle)]) * rng.uniform(1.8, 3)  # in target sizes
         self._camera, self._began = rng.integers(2), -np.inf
         self._still, self._stills = rng.random() < STILL, deque[tuple[Image, Image, Box | None]]()
+        self._moving_frames = rng.integers(20, 120) * (rng.random() < MOVES_FIRST)
         if self._still:
             self._kind = rng.choice(("nothing", "covered", "fades"))
             self._onset, self._length, self._ramp = self._onset / 3, 3.0, rng.uniform(1, 4)
 
     def hold(self, visible: Image, thermal: Image, box: Box | None) -> tuple[Image, Image, Box | None]:
-        """The frame as it is; or in a still run the first one, with a sensor's noise."""
-        if not self._still:
+        """The frame as it is; or after a standstill the one that it began with, with a sensor's noise."""
+        self._moving_frames -= 1
+        if not self._stills and (not self._still or self._moving_frames >= 0 or box is None):
             return visible, thermal, box
         if not self._stills:
             self._stills.extend((self._noisy(visible), self._noisy(thermal), box) for _ in range(3))
@@ -47,6 +50,8 @@ class Spoiler:
         self, visible: Image, thermal: Image, box: Box | None, stamp: float
     ) -> tuple[Image, Image, float]:
         """Both images, and the share of the target that still shows."""
+        if self._still and not self._stills:
+            return visible, thermal, 1.0
         self._began = stamp if self._began == -np.inf else self._began
         time = (stamp - self._began) % (self._onset + 2 * self._ramp + self._length + 1) - self._onset
         hidden = float(np.clip(min(time, 2 * self._ramp + self._length - time) / self._ramp, 0, 1))
