@@ -7,9 +7,10 @@ from scenes import Scene, texture
 
 from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.cameras.ego_motion import EgoMotion
+from rgbt_tracker_ros.cameras.images import warped
 from rgbt_tracker_ros.cameras.view import Frame, View
 from rgbt_tracker_ros.core import fourier
-from rgbt_tracker_ros.core.geometry import iou
+from rgbt_tracker_ros.core.geometry import iou, rotation
 from rgbt_tracker_ros.core.matrices import product
 from rgbt_tracker_ros.core.peaks import peaks
 from rgbt_tracker_ros.filters.window import Window
@@ -60,6 +61,16 @@ def test_peaks_are_distinct_and_placed_within_a_cell():
     hills = [(20.3, 11.6, 1.0), (8.0, 25.25, 0.6)]
     surface = sum(top * np.exp(-((x - a) ** 2 + (y - b) ** 2) / 8) for a, b, top in hills)
     np.testing.assert_allclose(peaks(surface.astype(np.float32), 2, 6.0, 6.0), hills, atol=0.05)
+
+
+@given(st.floats(-0.6, 0.6), st.floats(0.3, 4), st.floats(-150, 250), st.floats(-150, 250))
+def test_a_warp_is_opencvs_wherever_it_lies(angle, zoom, x, y):
+    image = texture(np.random.default_rng(0), (160, 120), 8, 0, 255, 3)
+    affine = rotation(angle, 0j) @ np.array([[zoom, 0, x], [0, zoom, y], [0, 0, 1]])
+    on_centres = np.column_stack([affine[:2, :2], affine[:2] @ (0.5, 0.5, 1) - 0.5])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    expected = cv2.warpAffine(image, on_centres, (32, 24), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    assert cv2.norm(warped(image, affine, (32, 24)), expected, cv2.NORM_INF) <= 2
 
 
 def test_a_sample_is_the_region_whatever_the_camera_and_its_depth():
