@@ -26,7 +26,7 @@ from rgbt_tracker_ros.filters.window import Window
 from rgbt_tracker_ros.tracking.localizer import CLEAR, Candidate, Query, Update
 
 CANDIDATES = 3  # in each window
-LEAST_SHARE = 0.2  # of the fused response, for a camera to have a say in the outline
+LEAST_SHARE = 0.2  # of the fused response, for a camera to have a say in the colours and the outline
 
 
 @dataclass
@@ -221,12 +221,13 @@ class FilterLocalizer(ABC):
         found = [(x - window.middle, y - window.middle, top) for x, y, top in found if top >= found[0][2] / 3]
         boxes = [window.in_patch(x, y) for x, y, _ in found]
         weights = Weights(shares[VISIBLE], shares[THERMAL], features.layers)
+        telling = {camera: patch for camera, patch in patches.items() if shares[camera] > LEAST_SHARE}
         return [
             Candidate(
                 query,
                 _in_image(query, box),
                 top / usual,
-                self._colour_score(query, patches, box),
+                self._colour_score(query, telling, box),
                 vote,
                 weights,
                 Peak(features, responses, TrainingSample(box, (x, y), scale.NO_CHANGE, {})),

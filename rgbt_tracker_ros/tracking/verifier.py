@@ -17,7 +17,7 @@ import numpy as np
 
 from rgbt_tracker_ros.core.arrays import load_arrays
 from rgbt_tracker_ros.core.compiled import compiled
-from rgbt_tracker_ros.tracking.evidence import FULL_PRESENCE, Evidence
+from rgbt_tracker_ros.tracking.evidence import Evidence
 from rgbt_tracker_ros.tracking.localizer import CLEAR, Update
 
 INPUTS = len(Evidence._fields)
@@ -127,11 +127,8 @@ class Verifier:
             to_beat = e.score_to_beat + limits.margin if e.following else 0.0
             return e.second_look and e.long_term_score >= max(self._needed(e), to_beat)
         least = max(limits.least, limits.plunge * min(e.recent_score, 1.0))
-        if e.confirmed:
-            # A classifier's vote carries an unbroken track through a change of looks, and one camera's
-            # first view carries it when the other camera's picture is spoilt.
-            known = e.long_term_score + max(e.vote, 0.0) >= limits.least or e.first_presence >= FULL_PRESENCE
-            return e.score >= least and known
+        if e.confirmed:  # a classifier's vote carries an unbroken track through a change of looks
+            return e.score >= least and e.long_term_score + max(e.vote, 0.0) >= limits.least
         return e.score >= least and e.long_term_score >= self._needed(e)
 
     def _needed(self, e: Evidence) -> float:
