@@ -18,6 +18,7 @@ from rgbt_tracker_ros.recordings.layouts import camera_sources, is_bag
 from rgbt_tracker_ros.recordings.sequences import has_labels
 from rgbt_tracker_ros.training.labeller import Label, Labeller
 
+HEADER = "frame,stamp,x (px),y (px),w (px),h (px)"  # without a unit, small values could be percent
 FLAGS = {name: describe(DfnetSettings)[name] for name in ("device", "threads", "segmenter_weights")}
 
 
@@ -70,6 +71,4 @@ def _write(folder: Path, recording: Path, tracks: list[list[Label]]) -> None:
     prefix = f"{folder.name}." if is_bag(recording) else ""
     for number, track in enumerate(tracks, 1):
         rows = [f"{frame},{stamp:.6f}," + ",".join(f"{x:.1f}" for x in box) for frame, stamp, box in track]
-        (folder / f"{prefix}model_{number:03}.csv").write_text(
-            "\n".join(["frame,stamp,x (px),y (px),w (px),h (px)", *rows, ""])
-        )
+        (folder / f"{prefix}model_{number:03}.csv").write_text("\n".join([HEADER, *rows, ""]))

@@ -34,10 +34,8 @@ from rgbt_tracker_ros.tracking.manager import TrackManager
 from rgbt_tracker_ros.tracking.verifier import Verifier
 
 PARAMETERS = FilterParameters(channels=16)
-LOGITS, VOTES = (
-    (-6, 0, 1, 7),
-    (-0.3, -0.06, -0.05, 0.1),
-)  # the head's verdicts, and the evidence that they are
+# The classifier's verdicts, and the evidence that they are. Of a neighbour, it is merely unsure.
+LOGITS, VOTES = (-6, 0, 1, 7), (-0.3, -0.06, -0.05, 0.1)
 TEXTURE_GAIN = 12.0  # BIT's edges and colours tell apart objects that the network sees as one kind
 TEMPLATE_RATE = 0.1  # for each run of the box head, of which there are about ten a second
 

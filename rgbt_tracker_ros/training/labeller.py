@@ -61,14 +61,13 @@ class Labeller:
         yield from (track.labels for track in tracks if len(track.labels) >= FEWEST)
 
     def _seeds(self, frame: Frame, proposals: Sequence[Box], taken: list[Box]) -> list[Box]:
-        """Whole objects that no other one hides. Those that a proposal bears out come first."""
+        """The detections that are not `taken`. Those that move or stand out warm come first."""
         view = next((view for view in frame.views if view), None)
         if view is None:
             return []
         zoom = np.clip(max(frame.size), *DETECTOR_SIDES).item() / max(frame.size)
-        picture = view.sample(
-            Box(0, 0, *frame.size), (round(frame.size[0] * zoom), round(frame.size[1] * zoom))
-        )
+        width, height = (round(side * zoom) for side in frame.size)
+        picture = view.sample(Box(0, 0, *frame.size), (width, height))
         picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2RGB if picture.ndim == 2 else cv2.COLOR_BGR2RGB)
         boxes = [Box(*(side / zoom for side in box)) for _, box in self.detect(picture)]
         seeds = []
@@ -80,7 +79,7 @@ class Labeller:
 
 
 class _Track:
-    """It ends at the first doubt."""
+    """One object's labels, which end at the first doubt."""
 
     def __init__(self, images: Images, frame: Frame, detection: Box, segmenter: Segmenter) -> None:
         self._segmenter, self._masked = segmenter, MaskTrack(frame, detection, segmenter)
@@ -114,9 +113,8 @@ class _Track:
         masked.remember(*self._segmenter.memorise([segment.mask]))
         box = bounds(segment.mask.logits, segment.silhouette.region) or segment.box
         step, growth = (abs(np.log(box.size / old.size)).max() for old in (self.labels[-1].box, self.origin))
-        return (
-            box if step < np.log(MOST_STEP) and growth < np.log(MOST_GROWTH) and _whole(box, frame) else None
-        )
+        steady = step < np.log(MOST_STEP) and growth < np.log(MOST_GROWTH)
+        return box if steady and _whole(box, frame) else None
 
 
 def _frames(recording: Recording, calibration: Calibration | None) -> Iterator[tuple[Images, Frame]]:

@@ -1,4 +1,4 @@
-"""Where SAM 2.1's weights are. Only `fetch` uses the network."""
+"""Where SAM 2.1's weights are. Tracking never uses the network."""
 
 from __future__ import annotations
 

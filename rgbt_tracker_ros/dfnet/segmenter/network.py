@@ -18,11 +18,11 @@ from torch.nn import functional as F
 from transformers import Sam2VideoConfig, Sam2VideoModel
 
 from rgbt_tracker_ros.dfnet.device import seeded
+from rgbt_tracker_ros.dfnet.resnet import MEAN, SPREAD
 from rgbt_tracker_ros.dfnet.segmenter.files import WEIGHTS
 from rgbt_tracker_ros.tracking.segmenter import MEMORIES, SIDE
 
 MASK_SIDE, CELLS = SIDE // 4, SIDE // 16
-MEAN, SPREAD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, in RGB
 OLDEST = 15  # frames: the most that SAM's code for a pointer's age can say
 PADDING, CLICK, CORNERS = [-1], [1], [2, 3]  # SAM's labels for the points of a prompt
 
