@@ -20,7 +20,7 @@ class FilterParameters:
     learning_rate: float = 0.02
 
     prototypes: int = 10
-    channels: int = 8  # principal components of the features to keep, as in ECO
+    channels: int = 12  # principal components of the features to keep, as in ECO
     long_term_rate: float = 0.02
     unfamiliar_pace: float = 0.1  # of that rate: a new look that persists is the target's after all
     renewal: float = 0.5  # the share of the long-term model that a lasting change of looks replaces
