@@ -70,6 +70,15 @@ class Chaos:
         self.clicks = rig.publisher(PointStamped, "rgbt_tracker/init_point")
         self.clients = {name: rig.client(name, kind) for name, kind in SERVICES.items()}
 
+    def fill_buffers(self):
+        """DDS keeps each buffer at the largest image that it has held, which would look like a slow leak."""
+        image = np.zeros((*max(SIZES)[::-1], 3), np.float32)
+        for _ in range(25):
+            self.time += PERIOD
+            self.rig.send(image, image[..., 0], self.time)
+            self.rig.spin(0.005)
+        self.rig.spin(1)
+
     def round(self, frames=150):
         cameras = Camera(), Camera()
         for _ in range(frames):

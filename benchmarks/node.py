@@ -152,6 +152,7 @@ def delivery(arguments):
 def endurance(arguments):
     with Harness(large_images=False) as rig, workload.busy(arguments.busy):
         chaos, memory = Chaos(rig, arguments.tracker, arguments.seed), []
+        chaos.fill_buffers()
         begin = time.monotonic()
         while time.monotonic() - begin < 60 * arguments.minutes:
             chaos.round()
