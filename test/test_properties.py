@@ -51,9 +51,9 @@ def test_a_track_gives_up_a_candidate_only_to_a_stronger_claim(tracks):
             assert any(other > rank and iou(box, place) > SAME_OBJECT for other, place in taken)
 
 
-@given(wishes(), st.randoms())
-def test_the_order_of_the_tracks_does_not_matter(tracks, random):
-    order, choices = random.sample(range(len(tracks)), len(tracks)), assign(tracks)
+@given(wishes(), st.data())
+def test_the_order_of_the_tracks_does_not_matter(tracks, drawn):
+    order, choices = drawn.draw(st.permutations(range(len(tracks)))), assign(tracks)
     assert assign([tracks[track] for track in order]) == [choices[track] for track in order]
 
 
