@@ -120,6 +120,15 @@ def test_a_twin_that_was_seen_beside_the_target_is_never_taken_for_it(name, scen
     assert all(tracker.update(*scene.render(twin)).state != State.TRACKING for _ in range(60))
 
 
+def test_a_stranger_that_walks_by_after_the_target_has_gone_is_never_claimed(name, scene):
+    tracker, stranger = started(name, scene), scene.new_looks()
+    for _ in range(30):
+        tracker.update(*scene.render())
+    for frame in range(15, 90):
+        result = tracker.update(*scene.render(walk(frame).moved((0, 15)), looks=[stranger]))
+        assert result.state != State.TRACKING
+
+
 def test_an_occluder_is_not_learned(name, scene):
     tracker = started(name, scene)
     wall = texture(scene.rng, (120, 200), 10, 0, 255)

@@ -43,6 +43,7 @@ FAR = BACK._replace(elsewhere=True, nearness=0, path_nearness=0)
         (CHANGED._replace(persistence=2.6), True, True),
         (CHANGED._replace(persistence=2.6, speed=0), True, False),
         (CHANGED._replace(persistence=1), True, False),
+        (CHANGED._replace(persistence=2.6, doubt=3.2), True, False),  # it was out of sight in between
     ],
 )
 def test_verdicts(evidence, follow, claim):

@@ -59,6 +59,7 @@ class Thresholds:
     present: float = 2.0  # the presence that a candidate needs after a jump
     moving: float = 0.5  # the speed from which something is no part of the scenery
     min_inside: float = 0.3  # of the box
+    gap: float = 0.5  # seconds out of sight, after which a new look may be a stranger's
     path_time: float = 4.0  # seconds in which the path fades
 
 
@@ -85,9 +86,9 @@ class Verifier:
         match, confidence = probabilities(self.model, np.array([evidence], float))[0].tolist()
         if e.inside < limits.min_inside:
             match = 0.0
-        # What has moved against the ground for a second, under an unbroken track, is no occluder.
-        renewed = e.persistence >= A_SECOND and e.speed >= limits.moving
-        renewed = renewed and e.score >= limits.good and not e.claim
+        # What has moved against the ground for a second, under an unbroken track, is no occluder or stranger.
+        unbroken = e.persistence >= A_SECOND and _seconds(e.doubt) - _seconds(e.persistence) < limits.gap
+        renewed = unbroken and e.speed >= limits.moving and e.score >= limits.good and not e.claim
         look_alike = e.claim > 0 and e.long_term_score < e.claim + limits.margin  # nothing tells them apart
         # When a target is hidden, the best that is left is a neighbour.
         refused = e.path_nearness < limits.near and (look_alike or (e.confirmed and e.score < limits.good))
@@ -133,13 +134,18 @@ class Verifier:
 
     def _needed(self, e: Evidence) -> float:
         """The long-term score that confirms the target again."""
-        limits, seconds = self.thresholds, math.expm1(e.doubt) / 10
+        limits, seconds = self.thresholds, _seconds(e.doubt)
         elsewhere = max(
             limits.familiar + (limits.margin + e.distractor_score) * math.exp(-seconds),
             e.distractor_score + limits.margin,
         )
         on_path = 0.0 if e.claim else e.path_nearness * math.exp(-seconds / limits.path_time)
         return elsewhere + on_path * (limits.good - elsewhere)
+
+
+def _seconds(duration: float) -> float:
+    """Of a duration as the evidence has it."""
+    return math.expm1(duration) / 10
 
 
 def inputs_of(model: Model, evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
