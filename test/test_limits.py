@@ -24,6 +24,7 @@ from rgbt_tracker_ros.recordings.tables import read_table
 from rgbt_tracker_ros.tracking.refusals import check_start
 from pathlib import Path
 
+check_start(np.eye(99), None, (0, 0, 9, 9))  # loads Numba
 cap = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 200_000_000
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 for attempt in sys.argv[1:]:
