@@ -10,6 +10,7 @@ import time
 from typing import Any
 
 import numpy as np
+from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.publisher import PublisherEventCallbacks
 from rclpy.qos_overriding_options import QoSOverridingOptions
@@ -39,6 +40,7 @@ TOPICS = {
 if HAS_VISION_MSGS:
     TOPICS |= dict.fromkeys(("detections", "proposals"), "vision_msgs/msg/Detection2DArray")
 GEOMETRY = "bearing", "bearing_rate", "pose"
+DELIVERY_TIME = 500_000_000  # nanoseconds
 STEP = 0.001  # seconds; the rate of the bearing is its change in so short a time
 
 
@@ -71,6 +73,8 @@ class Outputs:
         }
 
     def close(self) -> None:
+        # DDS drops what a destroyed publisher has not yet delivered, and the last target says IDLE.
+        self._publishers["target"].wait_for_all_acked(Duration(nanoseconds=DELIVERY_TIME))
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
 
