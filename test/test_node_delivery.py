@@ -153,7 +153,7 @@ def test_memory_stays_within_the_buffer_whichever_camera_fills_it_and_comes_back
         rig.send(visible, None, stamp(frame))
         rig.target_at(stamp(frame))
         peak = max(peak, rig.usage()[1])
-    assert 0.8 * limit < peak - idle < limit + slack
+    assert 0.8 * limit < peak - idle < 1.5 * limit  # DDS adds 35 to 45 MB; a buffer for each would double it
     assert rig.set("buffer_time", 0.1).successful
     assert rig.set("stale_time", 0.1).successful
     rig.wait(lambda: rig.usage()[1] - idle < slack, "the memory to come back", 15)
