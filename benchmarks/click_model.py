@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from common import SCORED, data_parser
+from common import SCORED, recipe_parser
 from small_models import folds_of
 
 from rgbt_tracker_ros.core.arrays import save_arrays
@@ -23,10 +23,8 @@ SCENES, FIRST_STEPS, LATER_STEPS = 4500, 6000, 1000
 
 
 def main():
-    parser = data_parser(__doc__)
-    parser.add_argument("stills", type=Path, nargs="+")
+    parser = recipe_parser(__doc__)
     parser.add_argument("--output", type=Path, required=True)
-    parser.add_argument("--share", type=float, default=1.0, help="of the work, for a trial")
     arguments = parser.parse_args()
     scenes, first, later = (
         math.ceil(count * arguments.share) for count in (SCENES, FIRST_STEPS, LATER_STEPS)

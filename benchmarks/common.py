@@ -29,6 +29,16 @@ def data_parser(description):
     return parser
 
 
+def recipe_parser(description, *folders):
+    """For a script that trains on the data, these further folders, and stills."""
+    parser = data_parser(description)
+    for folder in folders:
+        parser.add_argument(folder, type=Path)
+    parser.add_argument("stills", type=Path, nargs="+")
+    parser.add_argument("--share", type=float, default=1.0, help="of the work, for a trial")
+    return parser
+
+
 def fold_of(recording, models):
     """The fold whose models have not seen this recording."""
     for fold in (0, 1):

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from common import SCORED, data_parser, fold_of, held_out
+from common import SCORED, fold_of, held_out, recipe_parser
 from small_models import folds_of
 
 from rgbt_tracker_ros.core.arrays import save_arrays
@@ -79,11 +79,8 @@ def share_of(recordings, share):
 
 
 def main():
-    parser = data_parser(__doc__)
-    parser.add_argument("labelled", type=Path)
-    parser.add_argument("stills", type=Path, nargs="+")
+    parser = recipe_parser(__doc__, "labelled")
     parser.add_argument("--models", type=Path, required=True)
-    parser.add_argument("--share", type=float, default=1.0, help="of the work, for a trial")
     arguments = parser.parse_args()
     if not (arguments.models / "dfnet.safetensors").exists():
         with tempfile.TemporaryDirectory() as scratch:

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import SCORED, data_parser
+from common import SCORED, recipe_parser
 
 from rgbt_tracker_ros import create_tracker
 from rgbt_tracker_ros.core.arrays import save_arrays
@@ -32,11 +32,8 @@ def folds_of(data):
 
 
 def main():
-    parser = data_parser(__doc__)
-    parser.add_argument("labelled", type=Path)
-    parser.add_argument("stills", type=Path, nargs="+")
+    parser = recipe_parser(__doc__, "labelled")
     parser.add_argument("--output", type=Path, required=True)
-    parser.add_argument("--share", type=float, default=1.0, help="of the work, for a trial")
     arguments = parser.parse_args()
     rng, output, folds = np.random.default_rng(0), arguments.output, folds_of(arguments.data)
     output.mkdir(parents=True, exist_ok=True)
