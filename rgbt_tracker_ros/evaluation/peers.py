@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.cameras.images import in_colour
 from rgbt_tracker_ros.cameras.status import Health
 from rgbt_tracker_ros.core.faults import Advice
 from rgbt_tracker_ros.core.files import readable
@@ -135,4 +136,4 @@ def one_picture(visible: np.ndarray | None, thermal: np.ndarray | None) -> tuple
 def _bgr8(image: np.ndarray) -> np.ndarray:
     if image.dtype != np.uint8:
         image = cv2.normalize(image, image.copy(), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+    return in_colour(image)
